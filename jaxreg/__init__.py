@@ -1,0 +1,36 @@
+"""Linear, logistic and softmax regression in JAX, with verified gradients."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from jaxreg import costs, gradients
+    from jaxreg.fitting.fit import fit
+    from jaxreg.fitting.result import Fit
+    from jaxreg.solvers.minimize import Minimum, minimize
+    from jaxreg.status import ConvergenceWarning, Status
+
+__all__ = ["ConvergenceWarning", "Fit", "Minimum", "Status", "costs", "fit", "gradients", "minimize"]
+
+# Names load on first use, so that `jaxreg --help` does not wait for JAX.
+_HOMES = {
+    "ConvergenceWarning": "status",
+    "Fit": "fitting.result",
+    "Minimum": "solvers.minimize",
+    "Status": "status",
+    "fit": "fitting.fit",
+    "minimize": "solvers.minimize",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'jaxreg' has no attribute {name!r}")
+    if name not in _HOMES:
+        return import_module(f"jaxreg.{name}")
+    globals()[name] = getattr(import_module(f"jaxreg.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,40 @@
+"""The costs as pure functions, ready for `jit`, `vmap` and `grad`.
+
+Rows of `X` are examples, and no intercept is added. The result follows the inputs' dtype.
+"""
+
+import jax.numpy as jnp
+from jaxtyping import Array, ArrayLike, Float, Real
+
+from jaxreg.families import LINEAR, LOGISTIC, SOFTMAX, Family
+from jaxreg.products import contract
+from jaxreg.textbook import Reduction, arguments
+
+__all__ = ["linear", "logistic", "softmax"]
+
+
+def linear(
+    theta: Real[ArrayLike, " p"], X: Real[ArrayLike, "m p"], y: Real[ArrayLike, " m"], reduction: Reduction = "mean"
+) -> Float[Array, ""]:
+    """The mean or sum of (z - y)² / 2, where z = Xθ."""
+    return _cost(LINEAR, theta, X, y, reduction)
+
+
+def logistic(
+    theta: Real[ArrayLike, " p"], X: Real[ArrayLike, "m p"], y: Real[ArrayLike, " m"], reduction: Reduction = "mean"
+) -> Float[Array, ""]:
+    """The mean or sum of -y log σ(z) - (1 - y) log(1 - σ(z)), where z = Xθ and y is in [0, 1]."""
+    return _cost(LOGISTIC, theta, X, y, reduction)
+
+
+def softmax(
+    theta: Real[ArrayLike, "p K"], X: Real[ArrayLike, "m p"], y: Real[ArrayLike, " m"], reduction: Reduction = "mean"
+) -> Float[Array, ""]:
+    """The mean or sum of logsumexp(z) - z[y], where z = Xθ and y is in 0..K-1."""
+    return _cost(SOFTMAX, theta, X, y, reduction)
+
+
+def _cost(family: Family, theta: ArrayLike, X: ArrayLike, y: ArrayLike, reduction: Reduction) -> Array:
+    theta, X, y, divisor = arguments(theta, X, y, reduction, family.targets)
+    z = jnp.atleast_2d(contract("p...,mp->...m", theta, X))
+    return jnp.sum(family.over_rows(family.loss, z, y)) / divisor

@@ -1,0 +1,1 @@
+"""X as operations on blocks of rows. Nothing here sees a loss."""

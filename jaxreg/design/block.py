@@ -1,0 +1,66 @@
+"""A fixed number of rows, and their products. Everything here can be traced."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax.typing import DTypeLike
+from jaxtyping import Array, Float, Int, Shaped
+
+from jaxreg.products import contract
+
+
+class Block(NamedTuple):
+    """Rows of the standardised matrix `[(X - shift) * gain[:-1], gain[-1]]`, which has q = p + 1 columns.
+
+    The last column carries the intercept. Products run in X's dtype and are returned in the weights'.
+    Padding rows have a weight of zero.
+    """
+
+    X: Float[Array, "rows p"]
+    y: Shaped[Array, " rows"]
+    weights: Float[Array, " rows"]
+    offset: Float[Array, "outputs rows"] | None
+    shift: Float[Array, " p"]
+    gain: Float[Array, " q"]
+
+    def times(self, theta: Float[Array, "k q"]) -> Float[Array, "k rows"]:
+        """The matrix times each of k vectors, and zero in rows that have no weight."""
+        theta = theta * self.gain[None]
+        coef = theta[:, :-1]
+        intercept = theta[:, -1] - jnp.sum(coef * self.shift[None], axis=1)
+        z = contract("kp,mp->km", coef.astype(self.X.dtype), self.X) + intercept[:, None]
+        return jnp.where(self.weights[None] > 0, z, 0)
+
+    def with_offset(self, z: Float[Array, "outputs rows"]) -> Float[Array, "outputs rows"]:
+        return z if self.offset is None else z + self.offset
+
+    def pull_back(self, r: Float[Array, "k rows"]) -> Float[Array, "k q"]:
+        """Each of k vectors times the matrix."""
+        total = jnp.sum(r, axis=1, keepdims=True)
+        moment = contract("km,mp->kp", r.astype(self.X.dtype), self.X) - total * self.shift[None]
+        return jnp.concatenate([moment, total], axis=1) * self.gain[None]
+
+    def standardised(self) -> Float[Array, "rows p"]:
+        """The matrix without its last column."""
+        return jnp.where(self.weights[:, None] > 0, (self.X - self.shift[None]) * self.gain[None, :-1], 0)
+
+    def gram(self, h: Float[Array, " rows"], dtype: DTypeLike) -> Float[Array, "q q"]:
+        """Xᵀ diag(h) X for the standardised matrix, with the long sums taken in `dtype`."""
+        size = jnp.maximum(jnp.max(jnp.abs(h)), jnp.finfo(h.dtype).tiny)  # keeps h in float32's range
+        X, h = self.standardised().astype(dtype), (h / size).astype(dtype)
+        inside = contract("mi,mj->ij", X * h[:, None], X)
+        edge = jnp.append(contract("m,mp->p", h, X), jnp.sum(h)) * self.gain[-1]
+        return jnp.block([[inside, edge[:-1, None]], [edge[None]]]) * size
+
+    def squares(self, h: Float[Array, " rows"]) -> Float[Array, " q"]:
+        """The diagonal of `gram`."""
+        return jnp.append(contract("m,mp->p", h, self.standardised() ** 2), jnp.sum(h) * self.gain[-1])
+
+    def take(self, rows: Int[Array, " n"]) -> "Block":
+        """Some of the rows, weighted so that their sums estimate the block's."""
+        return self._replace(
+            X=self.X[rows],
+            y=self.y[rows],
+            weights=self.weights[rows] * (len(self.y) / len(rows)),
+            offset=None if self.offset is None else self.offset[:, rows],
+        )

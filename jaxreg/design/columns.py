@@ -1,0 +1,72 @@
+"""The change of units that lets the solvers ignore each column's location and scale."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float, Shaped
+
+SAMPLE_ROWS = 1024  # the units need only be roughly right
+SAMPLE_CELLS = 2**18
+WELL_SEEN = 8  # sampled rows in which a column must vary for its scale to be trusted
+MEDIAN_ROWS = 32  # any value in the bulk of a column serves as its centre
+FAR = 1024.0  # a centre this many scales from zero would cost a product ten bits
+
+
+class Columns(NamedTuple):
+    """Column j becomes `(x - shift[j]) * gain[j]`, of size about 1 at most. A constant column has no gain.
+
+    `gain` has one more entry, for the intercept: 1, or 0 when the model has none.
+    """
+
+    shift: Float[np.ndarray, " p"]
+    gain: Float[np.ndarray, " q"]
+    power: Float[np.ndarray, " q"]  # a rough mean square of each changed column
+    rare: bool = False  # whether a column varies in so few rows that a uniform sample would miss it
+
+    @property
+    def far(self) -> bool:
+        """Whether the shift must come off X itself, and not off its products."""
+        return bool(np.any(np.abs(self.shift) * self.gain[:-1] > FAR))
+
+    def identity(self) -> "Columns":
+        """The columns of a matrix that has been through this change."""
+        gain = np.ones(len(self.gain))
+        gain[-1] = self.gain[-1]
+        return Columns(np.zeros(len(self.shift)), gain, self.power, self.rare)
+
+    def restore(self, theta: Float[np.ndarray, "k q"]) -> tuple[Float[np.ndarray, "k p"], Float[np.ndarray, " k"]]:
+        """The coefficients and the intercepts in the user's units."""
+        theta = theta * self.gain
+        return theta[:, :-1], theta[:, -1] - theta[:, :-1] @ self.shift
+
+
+def measure(
+    X: Shaped[np.ndarray, "m p"],
+    weights: Shaped[np.ndarray, " m"] | None,
+    intercept: bool,
+    extremes: Callable[[], tuple[np.ndarray, np.ndarray]],
+) -> Columns:
+    """Choose the units from a sample of rows, and from all rows' `extremes` only if it shows too little."""
+    present = None if weights is None or weights.all() else np.flatnonzero(weights)
+    m, p = len(X) if present is None else len(present), X.shape[1]
+    stride = -(-m // max(MEDIAN_ROWS, min(SAMPLE_ROWS, SAMPLE_CELLS // max(p, 1))))
+    sample = np.asarray(X[::stride] if present is None else X[present[::stride]], np.float64)
+
+    # Unlike a mean, a median ignores outliers and takes a constant column to exactly zero.
+    few = sample[:: -(-len(sample) // MEDIAN_ROWS)]
+    shift = np.sort(few, axis=0)[len(few) // 2] if intercept else np.zeros(p)
+    distance = np.abs(np.subtract(sample.T, shift[:, None], order="C"))
+    reach, rare = distance.max(axis=1), False
+    if stride > 1 and (scarce := np.count_nonzero(distance, axis=1) < WELL_SEEN).any():
+        low, high = extremes()
+        reach = np.maximum(high - shift, shift - low)
+        rare = bool(reach[scarce].any())
+
+    gain, power = np.zeros(p + 1), np.ones(p + 1)
+    np.divide(1, reach, out=gain[:-1], where=reach != 0)
+    gain[-1] = intercept
+    distance *= gain[:-1, None]
+    # A column that the sample missed varies in between 1 row and about `stride`.
+    power[:-1] = np.maximum(np.vecdot(distance, distance) / len(sample), stride**0.5 / m)
+    return Columns(shift, gain, power, rare)

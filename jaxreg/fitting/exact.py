@@ -1,0 +1,56 @@
+"""Fitting with Newton's method: in one compiled loop for a small table, else a pass at a time."""
+
+from functools import partial
+
+import jax
+import numpy as np
+from jaxtyping import Array
+
+from jaxreg.design.block import Block
+from jaxreg.families import Family
+from jaxreg.fitting.progress import Progress
+from jaxreg.solvers import loops, newton
+from jaxreg.solvers.objective import Objective, evaluate_block
+from jaxreg.solvers.search import Rule, Search
+from jaxreg.status import Code
+
+SMALL_WORK = 2**23  # multiplications in one Hessian, below which sampling the curvature saves nothing
+MAX_PARAMETERS = 8192  # a Hessian of 512 MB
+
+_step = jax.jit(newton.step)
+
+
+def is_small(objective: Objective) -> bool:
+    outputs, q = objective.shape
+    return max(objective.design.rows, outputs * q) * (outputs * max(q, 8)) ** 2 <= SMALL_WORK
+
+
+@partial(jax.jit, static_argnums=0)
+def _stretch(family: Family, block: Block, ridge: Array, rule: Rule, search: Search) -> tuple[Search, Array]:
+    def step(search: Search) -> Search:
+        found = evaluate_block(family, search.x.dtype, block, search.trial)
+        return newton.step(search, found.penalised(search.trial, ridge), rule, ridge)
+
+    return loops.stretch(step, search)
+
+
+def run(objective: Objective, progress: Progress) -> None:
+    """Iterate until `progress.code` says why not."""
+    if progress.theta.size > MAX_PARAMETERS:
+        raise ValueError(
+            f'solver="newton" takes up to {MAX_PARAMETERS:,} parameters, but this model has '
+            f'{progress.theta.size:,}; use solver="auto"'
+        )
+    block = objective.design.whole() if is_small(objective) else None
+    while progress.code is Code.RUNNING:
+        rule, search = progress.rule(objective), newton.init(progress.theta, progress.n_iter)
+        if block is not None:
+            compiled = partial(_stretch, objective.family, block, objective.ridge, rule)
+            search = loops.run(compiled, search, progress.history)
+            progress.note(search)
+        while progress.code is Code.RUNNING:
+            search = _step(search, objective(search.trial, hessian=np.float64), rule, objective.ridge)
+            progress.note(search)
+        if progress.code is Code.DRIFTING:
+            progress.settle_drift(objective, search)
+        progress.take_last_step(search)

@@ -1,0 +1,100 @@
+"""Fitting with an optax optimiser, on all rows at once or on minibatches."""
+
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array
+
+from jaxreg.design.block import Block
+from jaxreg.families import Family
+from jaxreg.fitting import sampled
+from jaxreg.fitting.progress import Progress
+from jaxreg.fitting.sampled import Descent
+from jaxreg.solvers import curvature, loops
+from jaxreg.solvers import optimiser as optax_loop
+from jaxreg.solvers.objective import Evaluation, Objective
+from jaxreg.solvers.optimiser import Optimiser, State
+from jaxreg.solvers.preconditioner import Preconditioner
+from jaxreg.solvers.search import Rule
+from jaxreg.status import Code
+
+CAUTION = 1e-3  # the loop's own estimate of the gap is crude, so it aims this much lower
+LEAST_SPREAD = 0.25  # of a column's reach: a rare column scaled to unit variance would wreck a minibatch
+
+
+class Frame(NamedTuple):
+    """The optimiser's coordinates u, in which one learning rate suits any columns and any units of y."""
+
+    origin: Any
+    preconditioner: Preconditioner
+    unit: Any  # of the predictor; its square is the cost's
+    ridge: Any
+
+    def theta(self, u: Array) -> Array:
+        return self.origin + self.unit * self.preconditioner.colour(u[None])[0]
+
+    def cost(self, family: Family, block: Block, u: Array) -> Array:
+        theta = self.theta(u)
+        losses = family.over_rows(family.loss, block.with_offset(block.times(theta)), block.y)
+        return Evaluation(jnp.sum(block.weights * losses), 0).penalised(theta, self.ridge).cost / self.unit**2
+
+
+def run(objective: Objective, progress: Progress, optimiser: Optimiser, batch_size: int | None, seed: int) -> None:
+    """Run the optimiser, then have the result judged as any other solver's would be."""
+    design, family = objective.design, objective.family
+    unit = np.sqrt(2 * objective(progress.theta).cost) if family.quadratic else 1.0
+    frame = Frame(progress.theta, _metric(objective, progress, batch_size), float(unit) or 1.0, objective.ridge)
+    rule = Rule(CAUTION * progress.tol, progress.max_iter, 0.0)
+    fixed = (family, optimiser, jax.device_put(design.whole(pad=False)), frame, rule)
+
+    history: list[float] = []
+    batch = None if batch_size is None else min(batch_size, design.rows)
+    state = loops.run(partial(_stretch, batch, *fixed, jax.random.key(seed)), _init(*fixed), history)
+    progress.theta = np.asarray(frame.theta(state.x))
+    progress.history = [cost * frame.unit**2 for cost in history]
+
+    ended = Code(int(state.code))
+    progress.max_iter = progress.n_iter  # a descent that may not move only measures the gap
+    Descent(objective, progress, sampled.fast_form(objective), float32_after=np.inf).run()
+    if progress.code is Code.MAX_ITER:
+        progress.code = Code.STALLED if ended is Code.CONVERGED else ended
+
+
+def _metric(objective: Objective, progress: Progress, batch_size: int | None) -> Preconditioner:
+    if batch_size is not None:
+        power = np.maximum(objective.design.columns.power, LEAST_SPREAD**2) + objective.ridge
+        return Preconditioner(np.broadcast_to(power**-0.5, objective.shape), None)
+    form, size = sampled.fast_form(objective), 4 * sampled.sample_size(objective)
+    metric = curvature.sample(objective, progress.theta, curvature.guess(objective), form, size)
+    if metric.weak:
+        metric = curvature.sample(objective, progress.theta, metric, curvature.Form.QR, size)
+    return metric._replace(factor=None if metric.factor is None else np.asarray(metric.factor, np.float64))
+
+
+@partial(jax.jit, static_argnums=(0, 1))
+def _init(family: Family, optimiser: Optimiser, block: Block, frame: Frame, rule: Rule) -> State:
+    return optax_loop.init(optimiser, partial(frame.cost, family, block), jnp.zeros_like(frame.origin), rule)
+
+
+@partial(jax.jit, static_argnums=(0, 1, 2))
+def _stretch(
+    batch: int | None, family: Family, optimiser: Optimiser, block: Block, frame: Frame, rule: Rule, key: Array, state: State
+) -> tuple[State, Array]:
+    def epoch(state: State) -> tuple:
+        rows = len(block.y)
+        count = -(-rows // batch)  # pyright: ignore
+        order = jax.random.permutation(jax.random.fold_in(key, state.n_iter), rows)
+        # The last batch is filled from the first, so that every step has the same noise.
+        batches = jnp.resize(order, (count, batch))
+
+        def on_batch(carry: tuple, picked: Array) -> tuple[tuple, None]:
+            cost = partial(frame.cost, family, block.take(picked))
+            return optax_loop.update(optimiser, cost, *carry, *jax.value_and_grad(cost)(carry[0])), None
+
+        return jax.lax.scan(on_batch, (state.x, state.inner), batches)[0]
+
+    cost = partial(frame.cost, family, block)
+    return loops.stretch(partial(optax_loop.step, optimiser, cost, rule, move=epoch if batch else None), state)

@@ -1,0 +1,54 @@
+"""The arrays that `fit` and `predict` take, checked for shape and value. None is changed, and X is not copied."""
+
+from typing import Any
+
+import numpy as np
+from jaxtyping import Shaped
+
+from jaxreg.checks import as_array, as_numbers, refuse, require_finite
+
+
+def matrix(X: Any) -> Shaped[np.ndarray, "m p"]:
+    """X, whose values are left for the caller to check, since a pass over them may be due anyway."""
+    X = as_numbers("X", X)
+    if X.ndim != 2:
+        hint = "; use X.reshape(-1, 1) for one column or X.reshape(1, -1) for one row" * (X.ndim == 1)
+        raise ValueError(f"X has shape {X.shape}, but must be (rows, columns){hint}")
+    return X
+
+
+def per_row(name: str, values: Any, rows: int) -> Shaped[np.ndarray, " m"]:
+    """One value for each row of X. A single column will do."""
+    values = as_array(name, values)
+    if values.shape not in ((rows,), (rows, 1)):
+        raise ValueError(f"{name} has shape {values.shape}, but X has {rows} rows, so it must be ({rows},)")
+    return values.reshape(rows)
+
+
+def numbers(name: str, values: Any, rows: int) -> Shaped[np.ndarray, " m"]:
+    """One finite number for each row of X."""
+    values = as_numbers(name, per_row(name, values, rows))
+    require_finite(name, values)
+    return values
+
+
+def weights(values: Any, rows: int) -> Shaped[np.ndarray, " m"] | None:
+    if values is None:
+        return None
+    values = numbers("weights", values, rows)
+    refuse("weights", values, values < 0, "weights must not be negative")
+    if not values.any():
+        raise ValueError("weights are all zero, which leaves no rows to fit")
+    return values / values.max() if values.max() > np.finfo(np.float64).max / rows else values
+
+
+def offset(values: Any, rows: int, outputs: int) -> Shaped[np.ndarray, "m outputs"] | None:
+    if values is None:
+        return None
+    if outputs == 1:
+        return numbers("offset", values, rows)[:, None]
+    values = as_numbers("offset", values)
+    if values.shape != (rows, outputs):
+        raise ValueError(f"offset has shape {values.shape}, but must be {(rows, outputs)}: rows by classes")
+    require_finite("offset", values)
+    return values

@@ -1,0 +1,74 @@
+"""The penalised cost of a family on a design: the one place where the chain rule joins them."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.typing import DTypeLike
+from jaxtyping import Array, Float
+
+from jaxreg.design.block import Block
+from jaxreg.design.dense import Dense
+from jaxreg.families import Family
+
+Theta = Float[Array | np.ndarray, "outputs q"]  # coefficients of the standardised columns, the intercept's last
+
+
+class Evaluation(NamedTuple):
+    """What a pass over the data finds. Before `penalised`, the blocks' evaluations add up."""
+
+    cost: Any
+    grad: Any
+    misfits: Any = 1.0  # the weight of rows without a positive margin; 0 proves that the data are separated
+    hessian: Any = None  # of the unpenalised cost, (outputs * q) square
+
+    def penalised(self, theta: Theta, ridge: Float[Array | np.ndarray, " q"]) -> "Evaluation":
+        pull = ridge[None] * theta
+        return self._replace(cost=self.cost + (pull * theta).sum() / 2, grad=self.grad + pull)
+
+
+def evaluate_block(family: Family, hessian: DTypeLike | None, block: Block, theta: Array) -> Evaluation:
+    """One block's share of the cost and gradient, and of the Hessian if a dtype is given for it."""
+    score = block.times(theta)
+    z = block.with_offset(score)
+    slopes, losses = family.slopes(z, block.y)
+    found = Evaluation(jnp.sum(block.weights * losses), block.pull_back(block.weights[None] * slopes))
+    if family.margin is not None:
+        margins = family.over_rows(family.margin, score, block.y)
+        found = found._replace(misfits=jnp.sum(jnp.where(margins > 0, 0, block.weights)))
+    if hessian is None:
+        return found
+
+    def strip(output: Array | int) -> Float[Array, "q outputs q"]:
+        weighted = block.weights[None] * family.curvatures(z, block.y, output)
+        return jax.vmap(lambda h: block.gram(h, hessian), out_axes=1)(weighted)
+
+    if len(theta) == 1:
+        return found._replace(hessian=block.gram(block.weights * family.curvatures(z, block.y, 0)[0], hessian))
+    return found._replace(hessian=jax.lax.map(strip, jnp.arange(len(theta))).reshape(theta.size, theta.size))
+
+
+@dataclass(frozen=True, eq=False)
+class Objective:
+    """The weighted mean loss plus `ridge · θ² / 2`, evaluated from the host."""
+
+    family: Family
+    design: Dense
+    ridge: Float[np.ndarray, " q"]
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.design.outputs, self.design.width
+
+    @property
+    def may_separate(self) -> bool:
+        """Whether the optimum could be at infinity."""
+        return self.family.margin is not None and not self.ridge.any()
+
+    def __call__(self, theta: Theta, hessian: DTypeLike | None = None) -> Evaluation:
+        design = self.design if hessian is None else self.design.for_gram()
+        found = design.sum(evaluate_block, (self.family, hessian), theta)
+        with np.errstate(all="ignore"):  # a solver backs away from a point that overflows
+            return found.penalised(np.asarray(theta), self.ridge)

@@ -1,0 +1,147 @@
+"""What Newton's method and L-BFGS share: a weak Wolfe line search, one evaluation at a time, and when to stop."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float
+
+from jaxreg.products import inner
+from jaxreg.solvers.objective import Evaluation
+from jaxreg.status import Code
+
+DECREASE = 1e-4  # Armijo's share of the predicted decrease
+FLATTENING = 0.9  # a step is too short while the slope keeps this share of its size
+OVERSHOOT = 0.8  # Hager and Zhang: where costs differ by noise, the slope may turn up this far
+MAX_TRIES = 40  # evaluations along one direction
+PATIENCE = 12  # iterations without a new least cost or gap, after which only rounding is moving
+LARGE_STEP = 0.05  # in standardised units; steps shrink far below this near a finite optimum
+ROUNDING = 4.0  # a step of this many ulps is no step
+STALLED_ROUNDING = 1e3  # the same once the search can find nothing better
+
+
+class Rule(NamedTuple):
+    """When to stop."""
+
+    tol: Any  # on the estimated gap to the optimal cost, relative to the cost
+    max_iter: Any
+    noise: Any  # relative differences of cost below this say nothing
+    watch: Any = 0.0  # if positive, look for separation, and report large steps below this relative gap
+    reach: Any = np.inf  # the longest first try in any coordinate, beyond the size of the point itself
+    first_cost: Any = np.inf  # the gap is relative to the fall from here if that is less, so a constant is harmless
+    least_size: Any = 0.0  # a coordinate is resolved no finer than the rounding of this
+
+
+class Search(NamedTuple):
+    """The best point so far, and the try that is under way from it."""
+
+    x: Array
+    cost: Array
+    grad: Array
+    direction: Array
+    gap: Array  # the estimated height of `cost` above the optimum
+    length: Array  # of the next try; 0 asks for `x` itself, which restarts the search
+    bracket: Float[Array, "2"]  # lengths known to be too short and too long
+    least: Float[Array, "2"]  # the least cost and gap so far
+    tries: Array
+    idle: Array
+    n_iter: Array
+    code: Array
+
+    @property
+    def trial(self) -> Array:
+        """The point whose evaluation the next step needs."""
+        return self.x + self.length * self.direction
+
+
+def init(x: Any, n_iter: int = 0) -> Search:
+    """A search that first asks for `x`."""
+    zero, count = np.zeros((), x.dtype), np.int32(0)
+    still, pair = np.zeros(x.shape, x.dtype), np.zeros(2, x.dtype)
+    fields: Any = (x, zero, still, still, zero, zero, pair, pair, count, count, np.int32(n_iter), count)
+    return Search(*fields)
+
+
+def judge(search: Search, found: Evaluation, rule: Rule) -> tuple[Bool[Array, ""], Bool[Array, ""]]:
+    """Whether the try lowered the cost enough, and whether to move there."""
+    before, after = inner(search.grad, search.direction), inner(found.grad, search.direction)
+    rise = found.cost - search.cost
+    armijo = rise <= DECREASE * search.length * before
+    within_noise = (rise <= rule.noise * jnp.abs(search.cost)) & (after <= -OVERSHOOT * before)
+    lowered = (armijo | within_noise) & jnp.isfinite(found.cost) & jnp.isfinite(after)
+    long_enough = (after >= FLATTENING * before) | (armijo & (search.tries >= MAX_TRIES // 2))
+    return lowered, (search.length == 0) | (lowered & long_enough)
+
+
+def advance(search: Search, found: Evaluation, rule: Rule, direction: Array, gap: Array) -> Search:
+    """Move to the tried point and set off along `direction`, or else try another length."""
+    lowered, moves = judge(search, found, rule)
+    moved, retried = _move(search, found, rule, direction, gap), _retry(search, found, lowered)
+    search = jax.tree.map(lambda a, b: jnp.where(moves, a, b).astype(b.dtype), moved, retried)
+    return search._replace(code=_verdict(search, found, rule))
+
+
+def _move(search: Search, found: Evaluation, rule: Rule, direction: Array, gap: Array) -> Search:
+    x, fresh, level = search.trial, search.length == 0, jnp.stack([found.cost, gap])
+    return search._replace(
+        x=x,
+        cost=found.cost,
+        grad=found.grad,
+        direction=direction,
+        gap=gap,
+        length=jnp.minimum(1, (rule.reach + jnp.max(jnp.abs(x))) / jnp.max(jnp.abs(direction))),
+        bracket=jnp.array([0, jnp.inf]),
+        least=jnp.where(fresh, level, jnp.minimum(search.least, level)),
+        tries=0,
+        idle=jnp.where(fresh | jnp.any(level < search.least), 0, search.idle + 1),
+        n_iter=search.n_iter + ~fresh,
+    )
+
+
+def _retry(search: Search, found: Evaluation, lowered: Array) -> Search:
+    length, predicted = search.length, -search.length * inner(search.grad, search.direction)
+    short, long = jnp.where(lowered, length, search.bracket[0]), jnp.where(lowered, search.bracket[1], length)
+    # The least point of the parabola through both costs and the first slope, as a share of this try.
+    share = predicted / (2 * (found.cost - search.cost + predicted))
+    back = length * jnp.where(share > 0, jnp.clip(share, 1e-3, 0.5), 0.1)
+    length = jnp.where(short == 0, back, jnp.where(jnp.isinf(long), 8 * length, jnp.sqrt(short) * jnp.sqrt(long)))
+    # A search that set off with no idea of the curvature learns it here.
+    gap = jnp.where(jnp.isinf(search.gap) & ~lowered & (search.tries == 0), _line_gap(search, found), search.gap)
+    return search._replace(length=length, bracket=jnp.stack([short, long]), tries=search.tries + 1, gap=gap)
+
+
+def _line_gap(search: Search, found: Evaluation) -> Array:
+    before, after = inner(search.grad, search.direction), inner(found.grad, search.direction)
+    return jnp.where(after > 0, search.length * before**2 / (2 * (after - before)), jnp.inf)
+
+
+def close_enough(gap: Array, cost: Array, x: Array, grad: Array, rule: Rule, stalled: Any = False) -> Array:
+    """Whether the gap is within tolerance, or within what the rounding of the cost or of `x` can show."""
+    eps = jnp.finfo(x.dtype).eps
+    ulp = eps * inner(jnp.abs(grad), jnp.maximum(jnp.abs(x), rule.least_size))
+    wanted = rule.tol * jnp.minimum(jnp.abs(cost), jnp.maximum(rule.first_cost - cost, 0)) + ROUNDING * ulp
+    return gap <= jnp.where(stalled, wanted + STALLED_ROUNDING * (ulp + eps * jnp.abs(cost)), wanted)
+
+
+def _verdict(search: Search, found: Evaluation, rule: Rule) -> Array:
+    stalled = (search.tries >= MAX_TRIES) | (search.idle >= PATIENCE)
+    arrived = search.tries == 0
+    close = (arrived | stalled) & close_enough(search.gap, search.cost, search.x, search.grad, rule, stalled)
+    striding = (rule.watch > 0) & (jnp.max(jnp.abs(search.direction)) > LARGE_STEP)
+    return first_of(
+        (~jnp.isfinite(search.cost + jnp.sum(search.grad)), Code.NONFINITE),
+        ((rule.watch > 0) & (found.misfits == 0), Code.SEPARATED),
+        (arrived & striding & (search.gap <= rule.watch * search.cost), Code.DRIFTING),
+        (close & (stalled | ~striding), Code.CONVERGED),
+        (search.n_iter >= rule.max_iter, Code.MAX_ITER),
+        (stalled, Code.STALLED),
+    )
+
+
+def first_of(*cases: tuple[Any, Code]) -> Array:
+    """The code of the first case that holds, or RUNNING."""
+    code = jnp.int32(Code.RUNNING)
+    for holds, case in reversed(cases):
+        code = jnp.where(holds, np.int32(case), code)
+    return code

@@ -1,0 +1,1 @@
+"""The exercises of Stanford's UFLDL tutorial, and their data."""
