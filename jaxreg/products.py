@@ -1,4 +1,4 @@
-"""The one place where arrays are multiplied, so that no GPU rounds a product to TF32."""
+"""The one place where JAX arrays are multiplied, so that no GPU rounds a product to TF32."""
 
 import jax.numpy as jnp
 from jax import lax
@@ -8,8 +8,3 @@ from jaxtyping import Array, ArrayLike
 def contract(subscripts: str, left: ArrayLike, right: ArrayLike) -> Array:
     """`einsum` of two arrays at full precision. It needs no transpose, which XLA would copy on CPU."""
     return jnp.einsum(subscripts, left, right, precision=lax.Precision.HIGHEST)
-
-
-def inner(left: Array, right: Array) -> Array:
-    """The sum of the entrywise product."""
-    return jnp.sum(left * right)

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import jax.numpy as jnp
-from jax.typing import DTypeLike
 from jaxtyping import Array, Float, Int, Shaped
 
 from jaxreg.products import contract
@@ -28,7 +27,7 @@ class Block(NamedTuple):
         theta = theta * self.gain[None]
         coef = theta[:, :-1]
         intercept = theta[:, -1] - jnp.sum(coef * self.shift[None], axis=1)
-        z = contract("kp,mp->km", coef.astype(self.X.dtype), self.X) + intercept[:, None]
+        z = _product("...p,mp->...m", coef, self.X) + intercept[:, None]
         return jnp.where(self.weights[None] > 0, z, 0)
 
     def with_offset(self, z: Float[Array, "outputs rows"]) -> Float[Array, "outputs rows"]:
@@ -37,20 +36,19 @@ class Block(NamedTuple):
     def pull_back(self, r: Float[Array, "k rows"]) -> Float[Array, "k q"]:
         """Each of k vectors times the matrix."""
         total = jnp.sum(r, axis=1, keepdims=True)
-        moment = contract("km,mp->kp", r.astype(self.X.dtype), self.X) - total * self.shift[None]
+        moment = _product("...m,mp->...p", r, self.X) - total * self.shift[None]
         return jnp.concatenate([moment, total], axis=1) * self.gain[None]
 
     def standardised(self) -> Float[Array, "rows p"]:
         """The matrix without its last column."""
         return jnp.where(self.weights[:, None] > 0, (self.X - self.shift[None]) * self.gain[None, :-1], 0)
 
-    def gram(self, h: Float[Array, " rows"], dtype: DTypeLike) -> Float[Array, "q q"]:
-        """Xᵀ diag(h) X for the standardised matrix, with the long sums taken in `dtype`."""
-        size = jnp.maximum(jnp.max(jnp.abs(h)), jnp.finfo(h.dtype).tiny)  # keeps h in float32's range
-        X, h = self.standardised().astype(dtype), (h / size).astype(dtype)
+    def gram(self, h: Float[Array, " rows"]) -> Float[Array, "q q"]:
+        """Xᵀ diag(h) X for the standardised matrix."""
+        X = self.standardised()
         inside = contract("mi,mj->ij", X * h[:, None], X)
         edge = jnp.append(contract("m,mp->p", h, X), jnp.sum(h)) * self.gain[-1]
-        return jnp.block([[inside, edge[:-1, None]], [edge[None]]]) * size
+        return jnp.block([[inside, edge[:-1, None]], [edge[None]]])
 
     def squares(self, h: Float[Array, " rows"]) -> Float[Array, " q"]:
         """The diagonal of `gram`."""
@@ -64,3 +62,9 @@ class Block(NamedTuple):
             weights=self.weights[rows] * (len(self.y) / len(rows)),
             offset=None if self.offset is None else self.offset[:, rows],
         )
+
+
+def _product(subscripts: str, vectors: Array, X: Array) -> Array:
+    # XLA has a faster kernel for one vector than for a matrix of one row.
+    product = contract(subscripts, (vectors[0] if len(vectors) == 1 else vectors).astype(X.dtype), X)
+    return product.reshape(len(vectors), -1)

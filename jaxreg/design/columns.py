@@ -4,12 +4,13 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Shaped
+from jaxtyping import Bool, Float, Shaped
 
 SAMPLE_ROWS = 1024  # the units need only be roughly right
 SAMPLE_CELLS = 2**18
 WELL_SEEN = 8  # sampled rows in which a column must vary for its scale to be trusted
 MEDIAN_ROWS = 32  # any value in the bulk of a column serves as its centre
+VAST = 1e100  # squares of columns beyond this scale may leave float64's range
 FAR = 1024.0  # a centre this many scales from zero would cost a product ten bits
 
 
@@ -22,18 +23,35 @@ class Columns(NamedTuple):
     shift: Float[np.ndarray, " p"]
     gain: Float[np.ndarray, " q"]
     power: Float[np.ndarray, " q"]  # a rough mean square of each changed column
-    rare: bool = False  # whether a column varies in so few rows that a uniform sample would miss it
+    rare: Bool[np.ndarray, " q"]  # varies in so few rows that a uniform sample may miss it
 
     @property
     def far(self) -> bool:
-        """Whether the shift must come off X itself, and not off its products."""
-        return bool(np.any(np.abs(self.shift) * self.gain[:-1] > FAR))
+        """Whether the change must be made to X itself, because making it to X's products would lose too much."""
+        gain = self.gain[:-1]
+        return bool(np.any((np.abs(self.shift) * gain > FAR) | (gain > VAST) | ((0 < gain) & (gain < 1 / VAST))))
 
     def identity(self) -> "Columns":
         """The columns of a matrix that has been through this change."""
         gain = np.ones(len(self.gain))
         gain[-1] = self.gain[-1]
         return Columns(np.zeros(len(self.shift)), gain, self.power, self.rare)
+
+    def change_sums(self, sums: Float[np.ndarray, " q"]) -> Float[np.ndarray, " q"]:
+        """A vector's products with X and a column of ones, in the changed units."""
+        return (sums - sums[-1] * np.append(self.shift, 0)) * self.gain
+
+    def change_gram(self, gram: Float[np.ndarray, "q q"]) -> tuple[Float[np.ndarray, "q q"], float]:
+        """The Gram matrix of X and a column of ones in the changed units, and how much cancelled on the way."""
+        shift, loss = np.append(self.shift, 0), 1.0
+        if shift.any():
+            before, edge = np.diagonal(gram), gram[-1] - shift * gram[-1, -1] / 2
+            gram = gram - np.outer(shift, edge) - np.outer(edge, shift)
+            varying = self.gain > 0
+            loss = float(np.max(before[varying] / np.abs(np.diagonal(gram)[varying]).clip(1e-8 * before[varying] + 1e-300)))
+        if (self.gain != 1).any():
+            gram = gram * self.gain[:, None].astype(gram.dtype) * self.gain.astype(gram.dtype)
+        return gram, max(loss, 1.0)
 
     def restore(self, theta: Float[np.ndarray, "k q"]) -> tuple[Float[np.ndarray, "k p"], Float[np.ndarray, " k"]]:
         """The coefficients and the intercepts in the user's units."""
@@ -57,11 +75,11 @@ def measure(
     few = sample[:: -(-len(sample) // MEDIAN_ROWS)]
     shift = np.sort(few, axis=0)[len(few) // 2] if intercept else np.zeros(p)
     distance = np.abs(np.subtract(sample.T, shift[:, None], order="C"))
-    reach, rare = distance.max(axis=1), False
+    reach, rare = distance.max(axis=1), np.zeros(p + 1, np.bool)
     if stride > 1 and (scarce := np.count_nonzero(distance, axis=1) < WELL_SEEN).any():
         low, high = extremes()
         reach = np.maximum(high - shift, shift - low)
-        rare = bool(reach[scarce].any())
+        rare[:-1] = scarce & (reach > 0)
 
     gain, power = np.zeros(p + 1), np.ones(p + 1)
     np.divide(1, reach, out=gain[:-1], where=reach != 0)

@@ -1,6 +1,6 @@
 """Priority sampling (Duffield, Lund and Thorup): an importance sample, drawn in one pass and bounded memory."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -43,10 +43,12 @@ def _thin(parts: list[Candidates], keep: int) -> Candidates:
     return Candidates(*(np.take_along_axis(field, top, axis=1) for field in merged))
 
 
-def draw(kept: Candidates, size: int) -> Iterable[tuple[Int[np.ndarray, " n"], Float[np.ndarray, " n"]]]:
+def draw(parts: list[Candidates], sizes: list[int]) -> Iterator[tuple[Int[np.ndarray, " n"], Float[np.ndarray, " n"]]]:
     """Each sample's rows, in order, and their values over their chances, which makes sums unbiased."""
-    for priority, importance, value, row in zip(*kept, strict=True):
-        bar = priority.min() if len(row) > size else 0
+    for priority, importance, value, row, size in zip(*_thin(parts, max(sizes) + 1), sizes, strict=True):
+        bar = np.partition(priority, -size - 1)[-size - 1] if len(row) > size else 0
+        # Where a few rows hold most of the importance, fewer than `size` already give the accuracy that it asks for.
+        bar = max(bar, np.maximum(importance, bar).sum(where=priority > bar) / size)
         chosen = np.flatnonzero(priority > bar)
         chosen = chosen[np.argsort(row[chosen])]
         yield row[chosen], value[chosen] * np.maximum(1, bar / importance[chosen])

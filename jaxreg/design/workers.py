@@ -5,22 +5,55 @@ cache between the two products of a gradient, so that a pass reads X from memory
 """
 
 import os
+import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from functools import cache
+from importlib import import_module
 from typing import Any, TypeVar
 
 import jax
+import numpy as np
 
 T = TypeVar("T")
 
 MAX_THREADS = 8  # beyond this, the threads queue for the interpreter's lock
-THREADS = min(MAX_THREADS, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
+_CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+THREADS = min(MAX_THREADS, _CORES)
+
+_local = threading.local()
+_blas_lock, _blas_limit, _blas_users = threading.Lock(), ExitStack(), 0
 
 
 @cache
 def _pool() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(THREADS, thread_name_prefix="jaxreg")
+
+
+@cache
+def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    import_module("scipy.linalg")  # loads the LAPACK that JAX calls too
+    return ThreadpoolController().select(user_api="blas")
+
+
+@contextmanager
+def quiet_blas() -> Iterator[None]:
+    """Hold BLAS to one thread. Its own spin for a while after each call, which slows ours by half."""
+    global _blas_users
+    with _blas_lock:
+        if _blas_users == 0:
+            _blas_limit.enter_context(_blas().limit(limits=1))
+        _blas_users += 1
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            _blas_users -= 1
+            if _blas_users == 0:
+                _blas_limit.close()
 
 
 def default_device() -> Any:
@@ -29,16 +62,21 @@ def default_device() -> Any:
     return chosen if isinstance(chosen, jax.Device) else jax.local_devices(backend=chosen)[0]
 
 
-def share_out(work: Callable[[range], T], count: int) -> Iterator[T]:
+def share_out(work: Callable[[range], T], count: int) -> list[T]:
     """Deal `range(count)` to the threads, and give their results in a fixed order, so that sums repeat."""
     threads = min(THREADS, count)
-    if threads == 1:
-        return iter([work(range(count))])
+    if threads == 1 or getattr(_local, "working", False):
+        return [work(range(count))]
     device = jax.default_device.value
 
     def in_scope(first: int) -> T:
-        # JAX's scopes belong to the thread that entered them.
-        with jax.enable_x64(True), jax.default_device(device):
-            return work(range(first, count, threads))
+        # These scopes belong to the thread that entered them.
+        with jax.enable_x64(True), jax.default_device(device), np.errstate(all="ignore"):
+            _local.working = True
+            try:
+                return work(range(first, count, threads))
+            finally:
+                _local.working = False
 
-    return _pool().map(in_scope, range(threads))
+    others = _pool().map(in_scope, range(1, threads))
+    return [in_scope(0), *others]

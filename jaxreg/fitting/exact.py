@@ -17,7 +17,6 @@ from jaxreg.status import Code
 SMALL_WORK = 2**23  # multiplications in one Hessian, below which sampling the curvature saves nothing
 MAX_PARAMETERS = 8192  # a Hessian of 512 MB
 
-_step = jax.jit(newton.step)
 
 
 def is_small(objective: Objective) -> bool:
@@ -28,8 +27,8 @@ def is_small(objective: Objective) -> bool:
 @partial(jax.jit, static_argnums=0)
 def _stretch(family: Family, block: Block, ridge: Array, rule: Rule, search: Search) -> tuple[Search, Array]:
     def step(search: Search) -> Search:
-        found = evaluate_block(family, search.x.dtype, block, search.trial)
-        return newton.step(search, found.penalised(search.trial, ridge), rule, ridge)
+        found = evaluate_block(family, True, block, search.trial)
+        return newton.step(search, found.penalised(search.trial, ridge), rule, ridge, family.quadratic)
 
     return loops.stretch(step, search)
 
@@ -49,7 +48,7 @@ def run(objective: Objective, progress: Progress) -> None:
             search = loops.run(compiled, search, progress.history)
             progress.note(search)
         while progress.code is Code.RUNNING:
-            search = _step(search, objective(search.trial, hessian=np.float64), rule, objective.ridge)
+            search = newton.step(search, objective(search.trial, hessian=True), rule, objective.ridge, objective.family.quadratic)
             progress.note(search)
         if progress.code is Code.DRIFTING:
             progress.settle_drift(objective, search)

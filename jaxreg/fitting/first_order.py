@@ -34,7 +34,7 @@ class Frame(NamedTuple):
     ridge: Any
 
     def theta(self, u: Array) -> Array:
-        return self.origin + self.unit * self.preconditioner.colour(u[None])[0]
+        return self.origin + self.unit * self.preconditioner.colour(u)
 
     def cost(self, family: Family, block: Block, u: Array) -> Array:
         theta = self.theta(u)

@@ -8,6 +8,7 @@ import numpy as np
 
 from jaxreg import checks, families
 from jaxreg.design.dense import Dense, dense
+from jaxreg.design.workers import quiet_blas
 from jaxreg.fitting import first_order, inputs, labels, strategy
 from jaxreg.fitting.progress import Progress
 from jaxreg.fitting.result import Fit
@@ -77,7 +78,7 @@ def fit(
     outputs = len(totals) if model.targets == "classes" and totals is not None else 1
     offset = inputs.offset(offset, m, outputs)
 
-    with jax.enable_x64(True), np.errstate(all="ignore"):
+    with jax.enable_x64(True), np.errstate(all="ignore"), quiet_blas():
         design = dense(X, y, weights, offset, outputs, intercept)
         gain = design.columns.gain
         objective = Objective(model, design, np.append(l2 * gain[:-1] * gain[:-1], 0))

@@ -18,9 +18,10 @@ FACTOR_CELLS = 2**24  # all the factors may take this many cells, or a sixteenth
 DRIFT = 1.0  # a standardised coefficient that moves by this can change a row's curvature e-fold
 FLOAT32_GAP = 3e-11  # the relative gap that float32 products can reliably reach
 FLOAT32_CELLS = 2**20  # a smaller X stays in cache, where a float32 copy saves nothing
-GRAM_SPEED = 40  # a Gram matrix's multiplications in the time that a pass takes for one cell
+GRAM_SPEED = 80  # a Gram matrix's multiplications in the time that a pass takes for one cell
 FLOAT32_AFTER = 3  # passes; the copy costs about two, so it waits until the fit proves long
 import os
+RPD,MINAGE,FRESH_RATE,AG,FIRST=[float(os.environ.get(k,v)) for k,v in dict(RPD=24,MINAGE=3,FR=.8,AG=.5,FIRST=6).items()]
 DEBUG = os.environ.get("JD")
 
 
@@ -28,13 +29,6 @@ def fast_form(objective: Objective) -> Form:
     outputs, q = objective.shape
     room = max(FACTOR_CELLS, objective.design.rows * q // 16)
     return Form.CHOLESKY if q <= MAX_WIDTH and outputs * q * q <= room else Form.DIAGONAL
-
-
-def sample_size(objective: Objective) -> int:
-    """A power of two, so that the sample fills its blocks."""
-    rows, q = objective.design.rows, objective.design.width
-    wanted = max(LEAST_SAMPLE, ROWS_PER_COLUMN * q, rows // max(16, q // 4) // objective.design.outputs)
-    return 1 << round(np.log2(wanted))
 
 
 @dataclass
@@ -51,13 +45,14 @@ class Descent:
     def run(self) -> lbfgs.State:
         """Iterate until `progress.code` says why not."""
         progress = self.progress
-        self.objective, self.size = self.exact, sample_size(self.exact)
-        self.sampled_at, self.passes, self.age = progress.theta, 0, 0
+        self.objective, self.per_dimension = self.exact, max(RPD, self.exact.design.rows / self.exact.design.width**2 * 2/self.exact.design.outputs)
+        self.sampled_at, self.passes, self.gaps = progress.theta, 0, []
         if self.form is not Form.CHOLESKY or self.exact.design.rows * self.exact.design.width < FLOAT32_CELLS:
             self.float32_after = np.inf
         self._maybe_round()
         if self.preconditioner is None:
-            self._resample()
+            self.found = self.objective(progress.theta)
+            self._resample(self.found.grad)
         state = lbfgs.init(progress.theta, progress.n_iter)
         while progress.code is Code.RUNNING:
             state = self._step(state)
@@ -72,26 +67,33 @@ class Descent:
         if found is None:
             search = state.search
             found = self.objective(np.asarray(search.x) + np.asarray(search.length) * np.asarray(search.direction))
-            self.passes, self.age = self.passes + 1, self.age + 1
+            self.passes += 1
         rule = self.progress.rule(self.exact)
         if self.objective is not self.exact:
             rule = rule._replace(tol=max(rule.tol, FLOAT32_GAP))
         state = lbfgs.step(state, found._replace(hessian=None), rule, self.preconditioner)
         self.progress.note(state.search)
+        self.gaps.append(self.progress.gap)
         if DEBUG: print(self.passes, self.progress.n_iter, self.objective.design.dtype.__name__, self.progress.history[-1], f"{self.progress.gap/self.progress.history[-1]:.1e}", int(state.search.tries), self.progress.code.name, f"drift {np.abs(self.progress.theta - self.sampled_at).max():.2f}")
         return state
 
     def _improve(self, state: lbfgs.State) -> lbfgs.State:
-        """Spend on a better preconditioner once the passes since the last have cost as much."""
-        gap = self.progress.gap / max(self.progress.history[-1], 1e-300)
-        if gap > 1e3 * max(self.progress.tol, FLOAT32_GAP):
+        """Sample again when, at the present rate, that would save more passes than it costs."""
+        progress = self.progress
+        to_go = np.log10(progress.gap / progress.history[-1] / max(progress.tol, FLOAT32_GAP))
+        if to_go > 3:
             self._maybe_round()
-        if self._stale and self.age >= self._price:
-            return self._refreshed(state)
-        if self.age >= 6 * self._price and self.size < self.exact.design.rows and self.form is not Form.DIAGONAL:
-            self.size *= 2
-            return self._refreshed(state)
-        return state
+        price, age = self._price, len(self.gaps) - 1
+        if age < min(price, MINAGE):
+            return state
+        rate = np.log10(self.gaps[-1 - min(age, 4)] / min(self.gaps[-2:])) / min(age, 4)
+        if to_go / max(rate, 1e-3) < price + to_go / FRESH_RATE or age < price * AG:
+            return state
+        if self._drift < 0.1:
+            if age < 2 * price or self.per_dimension * self.exact.design.width > 2 * self.exact.design.rows:
+                return state
+            self.per_dimension *= 2
+        return self._refreshed(state)
 
     def _confirm(self, state: lbfgs.State) -> lbfgs.State:
         """A verdict stands only if it came from float64 data and from curvature that is current and resolved."""
@@ -117,8 +119,12 @@ class Descent:
         return state
 
     @property
+    def _drift(self) -> float:
+        return 0.0 if self.exact.family.quadratic else np.abs(self.progress.theta - self.sampled_at).max()
+
+    @property
     def _stale(self) -> bool:
-        return not self.exact.family.quadratic and np.abs(self.progress.theta - self.sampled_at).max() > DRIFT
+        return self._drift > DRIFT
 
     @property
     def _price(self) -> float:
@@ -126,20 +132,23 @@ class Descent:
         if self.form is Form.DIAGONAL:
             return 5
         design = self.exact.design
-        size, q = min(self.size, design.rows), design.width
-        return 2 + (size + q) * q / (GRAM_SPEED * design.rows) * design.outputs**0.75
+        size, q = min(self.per_dimension * design.width, design.rows) / 2, design.width
+        return 2 + (size + 4 * q) * q / (GRAM_SPEED * design.rows) * design.outputs**0.75
 
     def _maybe_round(self) -> None:
         if self.passes >= self.float32_after:
-            self.objective, self.float32_after = replace(self.exact, design=self.exact.design.rounded()), np.inf
+            self.objective, self.float32_after = replace(self.exact, design=self.exact.design.copied(np.float32)), np.inf
 
-    def _resample(self) -> None:
-        previous = self.preconditioner or curvature.guess(self.exact)
-        self.preconditioner = curvature.sample(self.objective, self.progress.theta, previous, self.form, self.size)
-        self.sampled_at, self.age = self.progress.theta, 0
-        if DEBUG: print("resample", self.form, self.size, self.preconditioner.weak)
+    def _resample(self, grad: np.ndarray) -> None:
+        theta = self.progress.theta
+        if self.preconditioner is None:
+            self.preconditioner = curvature.first(self.objective, theta, grad, self.form, self.per_dimension / FIRST)
+        else:
+            self.preconditioner = curvature.sample(self.objective, theta, grad, self.preconditioner, self.form, self.per_dimension)
+        self.sampled_at, self.gaps = self.progress.theta, []
+        if DEBUG: print("resample", self.form, self.preconditioner.weak)
 
     def _refreshed(self, state: lbfgs.State) -> lbfgs.State:
-        self._resample()
+        self._resample(state.search.grad)
         self.found = Evaluation(np.asarray(state.search.cost), np.asarray(state.search.grad), np.float64(1))
         return lbfgs.init(self.progress.theta, self.progress.n_iter)

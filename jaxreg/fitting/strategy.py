@@ -10,6 +10,7 @@ from jaxreg.fitting.sampled import Descent
 from jaxreg.solvers import curvature
 from jaxreg.solvers.curvature import Form
 from jaxreg.solvers.objective import Objective
+from jaxreg.solvers.preconditioner import from_gram
 from jaxreg.status import Code
 
 SOLVERS = ("auto", "lbfgs", "newton")
@@ -35,10 +36,18 @@ def solve(objective: Objective, progress: Progress, solver: str, rarest: float) 
 
 
 def _direct(objective: Objective, progress: Progress) -> None:
-    """Solve the normal equations in float32, and refine the solution against the float64 data."""
-    found = objective(progress.theta, hessian=np.float32)
-    inverse = curvature.factorise(found.hessian, objective.ridge, np.float32)
-    state = Descent(objective, progress, Form.CHOLESKY, inverse, found, float32_after=np.inf).run()
+    """Solve the normal equations, then refine the solution against the rows themselves."""
+    design, start = objective.design, progress.theta
+
+    def residual(rows: slice) -> np.ndarray:
+        return design.y[rows] - start[0, -1] - (0 if design.offset is None else design.offset[rows, 0])
+
+    gram, right, rounding = design.moments(residual)
+    inverse = from_gram(gram, objective.ridge, rounding)
+    solution = inverse.solve(right[None])
+    progress.theta, progress.history = start + solution, [np.nan, np.nan]
+    state = Descent(objective, progress, Form.CHOLESKY, inverse, float32_after=np.inf).run()
+    progress.history[0] = progress.history[1] + float(np.vdot(right, solution)) / 2
     progress.take_last_step(state.search)
 
 
@@ -46,15 +55,14 @@ def _from_subsample(objective: Objective, progress: Progress) -> None:
     """Fit a subsample first: its optimum is a few passes from the whole's, and its curvature serves them all."""
     design, form = objective.design, sampled.fast_form(objective)
     size = design.rows // SUBSAMPLE
-    rows = SUBSAMPLE * np.arange(size) + np.random.default_rng(0).integers(SUBSAMPLE, size=size)
-    part, preconditioner = replace(objective, design=design.take(rows).rounded()), None
+    part, preconditioner = replace(objective, design=design.thinned(SUBSAMPLE).copied(np.float64)), None
     if part.design.total > 0:
         # The subsample's optimum is about one unit of cost a parameter from the whole's; no need to get closer.
-        trial = Progress(progress.theta, tol=0.01 * progress.theta.size / size, max_iter=SUBSAMPLE_ITERATIONS)
+        trial = Progress(progress.theta, tol=0.03 * progress.theta.size / size, max_iter=SUBSAMPLE_ITERATIONS)
         first = Descent(replace(part, ridge=part.ridge + SUBSAMPLE_PRIOR / size), trial, form, float32_after=np.inf)
         first.run()
         if trial.code is Code.CONVERGED:
             progress.theta = trial.theta
-            if not design.columns.rare:
-                preconditioner = curvature.sample(part, trial.theta, first.preconditioner, form, size)
+            if not curvature.misses_columns(objective, size):
+                preconditioner = curvature.sample(part, trial.theta, 0 * trial.theta, first.preconditioner, form, size)
     Descent(objective, progress, form, preconditioner, float32_after=sampled.FLOAT32_AFTER).run()

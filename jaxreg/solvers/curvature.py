@@ -1,6 +1,8 @@
 """Preconditioners from a sample of rows, drawn in proportion to their leverage on the Hessian."""
 
+from collections.abc import Callable
 from enum import Enum, auto
+from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -8,11 +10,14 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from jaxreg.design.block import Block
-from jaxreg.design.dense import Dense
+from jaxreg.design.workers import share_out
 from jaxreg.families import Family
 from jaxreg.solvers.objective import Objective, Theta
-from jaxreg.solvers.preconditioner import Preconditioner, from_gram, from_triangle, unit_scale
+from jaxreg.solvers.preconditioner import Preconditioner, curvature_floor, from_gram, from_triangle, unit_scale
 
+import os
+LEAST_SAMPLE = 1024
+PENALTY_ROWS = 0.02  # a penalty worth this many sampled rows makes up for missing a column
 PROBES = 4  # random directions that estimate each row's leverage
 CURVATURE_SHARE = 0.3  # of the draws that follow curvature alone, in case the probes miss a row
 # How far a gap may be underestimated, as measured on correlated columns and on confused classes.
@@ -26,51 +31,88 @@ class Form(Enum):
     QR = auto()  # in float64, for columns that are nearly or exactly dependent
 
 
-factorise = jax.jit(from_gram, static_argnums=2)
+def misses_columns(objective: Objective, size: int) -> bool:
+    """Whether a uniform sample could miss a column whose curvature the penalty does not stand in for."""
+    return bool(np.any(objective.design.columns.rare & (objective.ridge < PENALTY_ROWS / size)))
 
 
-def guess(objective: Objective) -> Preconditioner:
-    """A diagonal from the columns' sizes alone: enough to steer the first sample."""
-    diagonal = objective.design.columns.power / 4 + objective.ridge  # σ'(0) = 1/4
-    return Preconditioner(np.broadcast_to(unit_scale(diagonal), objective.shape), None)
+def first(objective: Objective, theta: Theta, grad: Theta, form: Form, per_dimension: float) -> Preconditioner:
+    """The curvature at `theta`, with no earlier preconditioner to steer the sample."""
+    design, ridge, floor = objective.design, objective.ridge, curvature_floor(grad, objective.family.quadratic)
+    every = max(1, int(design.rows / max(LEAST_SAMPLE, per_dimension * design.width)))
+    alike = design.offset is None and not theta[:, :-1].any() and design.weights.dtype == np.bool
+    if form is Form.CHOLESKY and alike and not misses_columns(objective, design.rows // every):
+        # Every row has the same curvature, so a uniform sample will do, and one Gram matrix serves every output.
+        rows = design.thinned(every)
+        if rows.total > 0:
+            gram, _, rounding = rows.moments()
+            curvatures = np.asarray(_own_curvatures(objective.family, theta[:, -1:], np.zeros(1)))[:, 0].tolist()
+            return _stack(lambda k: from_gram(curvatures[k] * gram, ridge, rounding, floor[k]), objective)
+    diagonal = design.columns.power / 4 + ridge  # σ'(0) = 1/4
+    guess = Preconditioner(np.broadcast_to(unit_scale(diagonal), objective.shape), None)
+    return sample(objective, theta, grad, guess, form, per_dimension)
 
 
-def sample(objective: Objective, theta: Theta, previous: Preconditioner, form: Form, size: int) -> Preconditioner:
+def sample(objective: Objective, theta: Theta, grad: Theta, previous: Preconditioner, form: Form, per_dimension: float) -> Preconditioner:
     """The curvature at `theta`, from `size` rows for each output. The `previous` one gives the leverages."""
-    design, ridge = objective.design, objective.ridge
+    design, ridge, floor = objective.design, objective.ridge, curvature_floor(grad, objective.family.quadratic)
     doubt = DOUBT_OF_BLOCKS if design.outputs > 1 else 1.0
     if form is Form.DIAGONAL:
         diagonal = design.sum(_diagonal, (objective.family,), theta) + ridge
-        return Preconditioner(unit_scale(diagonal), None, doubt=doubt * DOUBT_OF_DIAGONAL)
+        return Preconditioner(unit_scale(np.maximum(diagonal, floor)), None, doubt=doubt * DOUBT_OF_DIAGONAL)
 
-    def factor(rows: Dense) -> Preconditioner:
-        if form is Form.QR:
-            return from_triangle(rows.triangle(), ridge)
-        return factorise(rows.for_gram().sum(_gram, ()), ridge, np.float32)
-
-    vectors = np.concatenate([[theta], _probes(previous)])
+    probes = _probes(previous)
     # The intercept's curvature is the rows' total, so over it the curvatures add up to 1, as the leverages do.
-    evenly = CURVATURE_SHARE * np.asarray(previous.scale)[:, -1:] ** 2 * design.columns.gain[-1]
-    samples = design.samples(size, _survey, (objective.family,), vectors, evenly)
-    scales, factors, weak, _ = zip(*map(factor, samples), strict=True)
-    stacked = factors[0] if len(factors) == 1 else np.concatenate(factors)  # pyright: ignore
-    return Preconditioner(np.concatenate(scales), jax.device_put(stacked), any(map(bool, weak)), doubt)
+    evenly = CURVATURE_SHARE * previous.scale[:, -1:] ** 2 * design.columns.gain[-1]
+    # Directions in which the penalty outweighs the data need no rows.
+    free = np.count_nonzero(design.columns.gain) - design.width * np.mean(probes**2 @ ridge, axis=0)
+    sizes = np.clip(np.nan_to_num(per_dimension * free), LEAST_SAMPLE, None).astype(int).tolist()
+    if os.environ.get("JD"): print(sizes)
+    samples = design.samples(sizes, _survey, (objective.family,), np.concatenate([[theta], probes]), evenly)
+
+    def factor(k: int) -> Preconditioner:
+        if form is Form.QR:
+            return from_triangle(samples[k].triangle(), ridge, floor[k])
+        gram, _, rounding = samples[k].moments()
+        return from_gram(gram, ridge, rounding, floor[k])
+
+    return _stack(factor, objective)
+
+
+def _stack(factor_of: Callable[[int], Preconditioner], objective: Objective) -> Preconditioner:
+    outputs, q = objective.shape
+    if outputs == 1:
+        return factor_of(0)
+    scale, weak = np.empty((outputs, q)), np.empty(outputs, bool)
+    factor = np.empty((outputs, q, q), objective.design.dtype).mT  # LAPACK's order
+
+    def fill(share: range) -> None:
+        for k in share:
+            scale[k : k + 1], factor[k : k + 1], weak[k], _ = factor_of(k)
+
+    share_out(fill, outputs)
+    return Preconditioner(scale, factor, weak.any(), DOUBT_OF_BLOCKS)
 
 
 def _probes(previous: Preconditioner) -> Float[np.ndarray, "probes outputs q"]:
     """Directions v for which the mean of (x · v)² is xᵀ H⁻¹ x / q."""
     q = previous.scale.shape[1]
-    noise = np.random.default_rng(0).standard_normal((PROBES, q), np.float32)
+    noise = np.random.default_rng(0).standard_normal((1, PROBES, q), np.float32)
     if previous.factor is not None:
-        # Not `matmul`, whose threads would go on spinning beside ours.
-        noise = np.einsum("ni,kij->nkj", noise, np.asarray(previous.factor))
-    return noise.reshape(PROBES, -1, q) * np.asarray(previous.scale) / q**0.5
+        noise = noise @ previous.factor
+    return noise.swapaxes(0, 1) * previous.scale / q**0.5
+
+
+@partial(jax.jit, static_argnums=0)
+def _own_curvatures(family: Family, z: Float[Array, "outputs rows"], y: Array) -> Float[Array, "outputs rows"]:
+    """The diagonal of each row's Hessian, with no negative entry."""
+    if len(z) == 1:
+        return jnp.maximum(family.curvatures(z, y, 0), 0)
+    return jnp.maximum(jax.lax.map(lambda output: family.curvatures(z, y, output)[output], jnp.arange(len(z))), 0)
 
 
 def _weighted_curvature(family: Family, block: Block, score: Array) -> Float[Array, "outputs rows"]:
-    z = block.with_offset(score)
-    own = jax.lax.map(lambda output: family.curvatures(z, block.y, output)[output], jnp.arange(len(z)))
-    return block.weights[None] * jnp.maximum(own, 0)
+    return block.weights[None] * _own_curvatures(family, block.with_offset(score), block.y)
 
 
 def _survey(family: Family, block: Block, vectors: Float[Array, "n outputs q"], evenly: Array) -> tuple[Array, Array]:
@@ -78,10 +120,6 @@ def _survey(family: Family, block: Block, vectors: Float[Array, "n outputs q"], 
     scores = block.times(vectors.reshape(-1, q)).reshape(n, outputs, -1)
     h = _weighted_curvature(family, block, scores[0])
     return h, h * (jnp.mean(scores[1:] ** 2, axis=0) + evenly)
-
-
-def _gram(block: Block) -> Array:
-    return block.gram(block.weights, jnp.float32)
 
 
 def _diagonal(family: Family, block: Block, theta: Array) -> Array:

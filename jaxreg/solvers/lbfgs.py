@@ -2,73 +2,73 @@
 
 from typing import Any, NamedTuple
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
 
-from jaxreg.products import inner
 from jaxreg.solvers import search as line
+from jaxreg.solvers.driver import Vector, choose, inner, namespace
 from jaxreg.solvers.objective import Evaluation
 from jaxreg.solvers.preconditioner import Preconditioner
+import os
+SC=int(os.environ.get("SC",2))
+MEMORY = int(os.environ.get("MEM",20))  # pairs kept
 
-MEMORY = 10  # pairs kept; with a preconditioner, more save no passes
 
+class Pair(NamedTuple):
+    """A step s and the change y that it made to the gradient."""
 
-class Memory(NamedTuple):
-    """The latest steps s and changes of gradient y, oldest first. An empty slot has ρ = 1 / sᵀy of 0."""
-
-    s: Float[Array, "memory ..."]
-    y: Float[Array, "memory ..."]
-    rho: Float[Array, " memory"]
+    s: Vector
+    y: Vector
+    solved: Vector  # the preconditioner applied to y, kept so that a step applies it only once
+    rho: Any  # 1 / sᵀy
 
 
 class State(NamedTuple):
     search: line.Search
-    memory: Memory
+    pairs: tuple[Pair, ...]  # the latest first; to be traced, it must start full, of pairs with a rho of 0
+    solved: Vector  # the preconditioner applied to the gradient
+    scale: Any  # of the preconditioner, which the pairs then correct
 
 
-def init(x: Any, n_iter: int = 0, memory: int = MEMORY) -> State:
-    empty: Any = np.zeros((memory, *x.shape), x.dtype)
-    return State(line.init(x, n_iter), Memory(empty, empty, np.zeros(memory, x.dtype)))  # pyright: ignore
+def init(x: Any, n_iter: int = 0) -> State:
+    search = line.init(x, n_iter)
+    return State(search, (), search.grad, np.ones((), x.dtype))
 
 
 def restart(state: State) -> State:
-    """Ask for the current point again, as after a change of preconditioner or precision. The memory stays."""
-    return state._replace(search=line.init(state.search.x, int(state.search.n_iter)))
+    """Ask for the current point again, as after a change of precision. The pairs stay."""
+    return state._replace(search=line.init(state.search.x, state.search.n_iter))
 
 
-@jax.jit
 def step(state: State, found: Evaluation, rule: line.Rule, preconditioner: Preconditioner | None) -> State:
     """Take in the evaluation at `state.search.trial`."""
-    search, (_, moves) = state.search, line.judge(state.search, found, rule)
-    s, y = search.length * search.direction, found.grad - search.grad
-    curved = moves & (inner(s, y) > jnp.finfo(s.dtype).tiny)
-    memory = jax.tree.map(
-        lambda held, new: jnp.where(curved, jnp.concatenate([held[1:], new[None]]), held),
-        state.memory,
-        Memory(s, y, 1 / inner(s, y)),
-    )
+    search, g, xp = state.search, found.grad, namespace(found.grad)
+    solved = g if preconditioner is None else preconditioner.solve(g)
+    s, y = search.length * search.direction, g - search.grad
+    moves = line.judge(search, found, rule)[1]
+    curved = moves & (inner(s, y) > xp.finfo(g.dtype).tiny)
 
-    def peel(q: Array, pair: Memory) -> tuple[Array, Array]:
-        alpha = pair.rho * inner(pair.s, q)
-        return q - alpha * pair.y, alpha
+    def learn() -> tuple[tuple[Pair, ...], Any]:
+        pair = Pair(s, y, y if preconditioner is None else solved - state.solved, 1 / inner(s, y))
+        scale = 1 / (pair.rho * inner(y, pair.solved))
+        return (pair, *state.pairs)[:MEMORY], scale if SC==1 else 1.0 if SC==0 else (state.scale*scale)**.5
 
-    def restore(r: Array, each: tuple[Memory, Array]) -> tuple[Array, None]:
-        pair, alpha = each
-        return r + (alpha - pair.rho * inner(pair.y, r)) * pair.s, None
+    pairs, scale = choose(curved, learn, lambda: (state.pairs, state.scale))
 
-    g, latest = found.grad, memory.y[-1]
-    q, alphas = jax.lax.scan(peel, g, memory, reverse=True)
-    q, plain, probe = (q, g, latest) if preconditioner is None else preconditioner.solve(jnp.stack([q, g, latest]))
-    # With nothing to go by, the first step moves the point by at most 1.
-    blind = 1 / jnp.maximum(jnp.max(jnp.abs(g)), jnp.finfo(g.dtype).tiny) if preconditioner is None else 1
-    scale = jnp.where(memory.rho[-1] > 0, 1 / (memory.rho[-1] * inner(latest, probe)), blind)
-    direction = -jax.lax.scan(restore, scale * q, (memory, alphas))[0]
+    # The two-loop recursion, carrying q and the preconditioner's image of it side by side.
+    q, r, alphas = g, solved, []
+    for pair in pairs:
+        alphas.append(pair.rho * inner(pair.s, q))
+        q = q - alphas[-1] * pair.y
+        r = q if preconditioner is None else r - alphas[-1] * pair.solved
+    r = scale * r
+    for pair, alpha in zip(pairs[::-1], alphas[::-1], strict=True):
+        r = r + (alpha - pair.rho * inner(pair.y, r)) * pair.s
 
-    decrement = -inner(g, direction)
-    if preconditioner is None:
-        gap = jnp.where(curved | jnp.all(g == 0), decrement / 2, jnp.inf)
+    if preconditioner is not None:
+        gap = preconditioner.doubt * xp.maximum(inner(g, r), inner(g, solved)) / 2
     else:
-        gap = preconditioner.doubt * jnp.maximum(decrement, inner(g, plain)) / 2
-    return State(line.advance(search, found, rule, direction, gap), memory)
+        # Only a step that has just met curvature says how far there is to go. The first moves the point by 1.
+        gap = xp.where(curved | xp.all(g == 0), inner(g, r) / 2, xp.inf)
+        r = r / (1 if pairs else xp.where(gap == 0, 1, xp.max(xp.abs(r))))
+    solved = choose(moves, lambda: solved, lambda: state.solved)
+    return State(line.advance(search, found, rule, -r, gap), pairs, solved, scale)

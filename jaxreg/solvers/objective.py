@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
 from jaxreg.design.block import Block
@@ -29,8 +28,8 @@ class Evaluation(NamedTuple):
         return self._replace(cost=self.cost + (pull * theta).sum() / 2, grad=self.grad + pull)
 
 
-def evaluate_block(family: Family, hessian: DTypeLike | None, block: Block, theta: Array) -> Evaluation:
-    """One block's share of the cost and gradient, and of the Hessian if a dtype is given for it."""
+def evaluate_block(family: Family, hessian: bool, block: Block, theta: Array) -> Evaluation:
+    """One block's share of the cost and gradient, and of the Hessian if asked."""
     score = block.times(theta)
     z = block.with_offset(score)
     slopes, losses = family.slopes(z, block.y)
@@ -38,15 +37,15 @@ def evaluate_block(family: Family, hessian: DTypeLike | None, block: Block, thet
     if family.margin is not None:
         margins = family.over_rows(family.margin, score, block.y)
         found = found._replace(misfits=jnp.sum(jnp.where(margins > 0, 0, block.weights)))
-    if hessian is None:
+    if not hessian:
         return found
 
     def strip(output: Array | int) -> Float[Array, "q outputs q"]:
         weighted = block.weights[None] * family.curvatures(z, block.y, output)
-        return jax.vmap(lambda h: block.gram(h, hessian), out_axes=1)(weighted)
+        return jax.vmap(block.gram, out_axes=1)(weighted)
 
     if len(theta) == 1:
-        return found._replace(hessian=block.gram(block.weights * family.curvatures(z, block.y, 0)[0], hessian))
+        return found._replace(hessian=block.gram(block.weights * family.curvatures(z, block.y, 0)[0]))
     return found._replace(hessian=jax.lax.map(strip, jnp.arange(len(theta))).reshape(theta.size, theta.size))
 
 
@@ -67,8 +66,7 @@ class Objective:
         """Whether the optimum could be at infinity."""
         return self.family.margin is not None and not self.ridge.any()
 
-    def __call__(self, theta: Theta, hessian: DTypeLike | None = None) -> Evaluation:
-        design = self.design if hessian is None else self.design.for_gram()
-        found = design.sum(evaluate_block, (self.family, hessian), theta)
+    def __call__(self, theta: Theta, hessian: bool = False) -> Evaluation:
+        found = self.design.sum(evaluate_block, (self.family, hessian), theta)
         with np.errstate(all="ignore"):  # a solver backs away from a point that overflows
             return found.penalised(np.asarray(theta), self.ridge)

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, PyTree
 
-from jaxreg.products import inner
+from jaxreg.solvers.driver import choose, inner
 from jaxreg.solvers.search import Rule, close_enough, first_of
 from jaxreg.status import Code
 
@@ -60,8 +60,7 @@ def step(optimiser: Optimiser, cost: Cost, rule: Rule, state: State, move: Calla
     gap = jnp.where((flatness > 0) | jnp.all(g == 0), flatness * inner(g, g) / 2, jnp.inf)
     moved = State(x, value, grad, inner_state, flatness, gap, state.n_iter + 1, state.code)
     moved = moved._replace(code=_verdict(moved, rule, stalled=jnp.all(s == 0)))
-    kept = state._replace(code=moved.code)
-    return jax.tree.map(lambda a, b: jnp.where(moved.code == Code.NONFINITE, a, b).astype(a.dtype), kept, moved)
+    return choose(moved.code != Code.NONFINITE, lambda: moved, lambda: state._replace(code=moved.code))
 
 
 def _verdict(state: State, rule: Rule, stalled: Any) -> Array:

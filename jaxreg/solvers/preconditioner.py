@@ -2,19 +2,20 @@
 
 from typing import Any, NamedTuple
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-from jax.typing import DTypeLike
-from jaxtyping import Array, Float
+from jaxtyping import Float
 
-from jaxreg.products import contract
+from jaxreg.solvers.driver import Vector, inverse_root, matmul, namespace, repeat
 
-UNSEEN = 1e-9  # the curvature assumed for a column that shows none, relative to the greatest
-DAMPING = {"float32": 4.0, "float64": 100.0}  # times eps √q, the size of a Gram matrix's rounding
+UNSEEN = 1e-9  # the curvature assumed for a column that shows none, relative to the intercept's
+DAMPING = 2.0  # times a Gram matrix's rounding and √q, which is about the rounding of its eigenvalues
+LEAST_DAMPING = 1e-13  # below this, float64 gradients are too noisy to gain from the factor
+TRUSTED_STEP = 3.0  # in standardised units, for one coordinate on its own
 WEAK = 0.1  # damping that makes up this share of an eigenvalue hides how small it is
 RANK = 1e-13  # singular values below this are rounding, given columns of unit length
 NULL_CURVATURE = 1e-6  # given to directions without any: small, but too large to magnify rounding
+
+Parameters = Float[Vector, "outputs q"]
 
 
 class Preconditioner(NamedTuple):
@@ -25,57 +26,66 @@ class Preconditioner(NamedTuple):
     weak: Any = False  # whether some curvature is too small for this factor to show
     doubt: Any = 1.0  # the factor by which a gap that is estimated from this may be too low
 
-    def whiten(self, v: Float[Array, "n outputs q"]) -> Float[Array, "n outputs q"]:
-        """W D v, which takes gradients to where the Hessian is about the identity."""
-        return self._apply("kij,nkj->nki", _contrasts(v) * self.scale[None])
+    def whiten(self, v: Parameters) -> Parameters:
+        """W D v, which takes a gradient to where the Hessian is about the identity."""
+        v = _contrasts(v) * self.scale
+        return v if self.factor is None else _times(v, self.factor.mT)
 
-    def colour(self, u: Float[Array, "n outputs q"]) -> Float[Array, "n outputs q"]:
-        """D Wᵀ u, which takes steps back from there."""
-        return _contrasts(self._apply("kij,nki->nkj", u) * self.scale[None])
+    def colour(self, u: Parameters) -> Parameters:
+        """D Wᵀ u, which takes a step back from there."""
+        return _contrasts((u if self.factor is None else _times(u, self.factor)) * self.scale)
 
-    def solve(self, v: Float[Array, "n outputs q"]) -> Float[Array, "n outputs q"]:
+    def solve(self, v: Parameters) -> Parameters:
         return self.colour(self.whiten(v))
 
-    def _apply(self, subscripts: str, v: Array) -> Array:
-        if self.factor is None:
-            return v
-        size = jnp.maximum(jnp.max(jnp.abs(v), axis=(1, 2), keepdims=True), jnp.finfo(v.dtype).tiny)
-        return contract(subscripts, self.factor, (v / size).astype(self.factor.dtype)) * size
+
+def _times(v: Any, factor: Any) -> Any:
+    if v.dtype == factor.dtype:
+        return matmul(v[:, None], factor)[:, 0]
+    size = abs(v).max() + np.finfo(v.dtype).tiny  # keeps v in float32's range
+    return matmul((v / size).astype(factor.dtype)[:, None], factor)[:, 0].astype(v.dtype) * size
 
 
-def _contrasts(v: Array) -> Array:
+def _contrasts(v: Any) -> Any:
     """Adding one vector to every class changes no probability, so no step should."""
-    return v if v.shape[1] == 1 else v - jnp.mean(v, axis=1, keepdims=True)
+    return v if len(v) == 1 else v - v.mean(axis=0, keepdims=True)
 
 
-def unit_scale(diagonal: Any) -> Any:
-    """D for a Hessian with this diagonal, in NumPy or JAX as it came."""
-    xp = diagonal.__array_namespace__()
+def curvature_floor(grad: Parameters, quadratic: bool) -> Parameters:
+    """The least diagonal to assume. Where a loss has flattened, as in a rare category that an early step
+    overshot, Newton's step is enormous, and a line search would shrink every other coordinate's with it.
+    """
+    return abs(grad) * (0 if quadratic else 1 / TRUSTED_STEP)
+
+
+def unit_scale(diagonal: Float[Any, "... q"]) -> Float[Any, "... q"]:
+    """D for a Hessian with this diagonal."""
+    xp = namespace(diagonal)
     assumed = UNSEEN * xp.where(diagonal[..., -1:] > 0, diagonal[..., -1:], 1.0)
-    return xp.where(diagonal > 0, diagonal, assumed) ** -0.5
+    return 1 / xp.sqrt(xp.where(diagonal > 0, diagonal, assumed))
 
 
-def from_gram(gram: Float[Array, "q q"], ridge: Float[Array, " q"], dtype: DTypeLike) -> Preconditioner:
-    """By Cholesky in `dtype`, damped as little as its rounding allows."""
-    q = len(gram)
-    scale, identity = unit_scale(jnp.diagonal(gram) + ridge), jnp.eye(q, dtype=dtype)
-    unit = (gram * scale[:, None] * scale[None]).astype(dtype)
+def from_gram(gram: Float[Any, "q q"], ridge: Float[Any, " q"], rounding: float, floor: Any = 0.0) -> Preconditioner:
+    """By Cholesky in the matrix's dtype, damped as little as its entries' relative `rounding` allows."""
+    xp, q = namespace(gram), len(gram)
+    scale = unit_scale(xp.maximum(xp.diagonal(gram) + ridge, floor))
+    each = scale.astype(gram.dtype)
 
-    def attempt(damping: Array) -> tuple[Array, Array]:
-        damped = jnp.where(identity > 0, 1 + damping, unit)
-        return damping, jax.lax.linalg.cholesky(damped, symmetrize_input=False)
+    def attempt(damping: Any) -> tuple[Any, Any]:
+        unit = xp.where(xp.eye(q, dtype=bool), (1 + damping).astype(gram.dtype), gram * each[:, None] * each[None])
+        return damping, inverse_root(unit)
 
-    least = jnp.asarray(DAMPING[np.dtype(dtype).name] * jnp.finfo(dtype).eps * q**0.5, dtype)
-    damping, lower = jax.lax.while_loop(
-        lambda tried: jnp.isnan(tried[1][-1, -1]) & (tried[0] < q), lambda tried: attempt(100 * tried[0]), attempt(least)
+    least = xp.asarray(max(LEAST_DAMPING, DAMPING * rounding * q**0.5), scale.dtype)
+    damping, factor = repeat(
+        lambda tried: xp.isnan(tried[1][-1, -1]) & (tried[0] < q), lambda tried: attempt(100 * tried[0]), attempt(least)
     )
-    factor = jax.lax.linalg.triangular_solve(lower, identity, left_side=True, lower=True)
     # A column that the earlier ones nearly span leaves a row of squared length 1 / eigenvalue.
-    return Preconditioner(scale[None], factor[None], damping * jnp.max(jnp.sum(factor**2, axis=1)) > WEAK)
+    return Preconditioner(scale[None], factor[None], damping * xp.max(xp.sum(factor**2, axis=1)) > WEAK)
 
 
-def from_triangle(triangle: Float[np.ndarray, "n q"], ridge: Float[np.ndarray, " q"]) -> Preconditioner:
+def from_triangle(triangle: Float[np.ndarray, "n q"], ridge: Float[np.ndarray, " q"], floor: Any) -> Preconditioner:
     """By the SVD of a QR factor, which resolves twice the digits that a Gram matrix can."""
+    ridge = np.maximum(ridge, floor - np.sum(triangle**2, axis=0))
     root = np.vstack([triangle, np.diag(np.sqrt(ridge))])
     scale = unit_scale(np.sum(root**2, axis=0))
     _, singular, directions = np.linalg.svd(root * scale, full_matrices=False)

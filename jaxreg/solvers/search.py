@@ -2,15 +2,14 @@
 
 from typing import Any, NamedTuple
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float
 
-from jaxreg.products import inner
+from jaxreg.solvers.driver import choose, inner, namespace
 from jaxreg.solvers.objective import Evaluation
 from jaxreg.status import Code
 
+BOOST=2;LG=.02
 DECREASE = 1e-4  # Armijo's share of the predicted decrease
 FLATTENING = 0.9  # a step is too short while the slope keeps this share of its size
 OVERSHOOT = 0.8  # Hager and Zhang: where costs differ by noise, the slope may turn up this far
@@ -65,11 +64,12 @@ def init(x: Any, n_iter: int = 0) -> Search:
 
 def judge(search: Search, found: Evaluation, rule: Rule) -> tuple[Bool[Array, ""], Bool[Array, ""]]:
     """Whether the try lowered the cost enough, and whether to move there."""
+    xp = namespace(search.x)
     before, after = inner(search.grad, search.direction), inner(found.grad, search.direction)
     rise = found.cost - search.cost
     armijo = rise <= DECREASE * search.length * before
-    within_noise = (rise <= rule.noise * jnp.abs(search.cost)) & (after <= -OVERSHOOT * before)
-    lowered = (armijo | within_noise) & jnp.isfinite(found.cost) & jnp.isfinite(after)
+    within_noise = (rise <= rule.noise * xp.abs(search.cost)) & (after <= -OVERSHOOT * before)
+    lowered = (armijo | within_noise) & xp.isfinite(found.cost) & xp.isfinite(after)
     long_enough = (after >= FLATTENING * before) | (armijo & (search.tries >= MAX_TRIES // 2))
     return lowered, (search.length == 0) | (lowered & long_enough)
 
@@ -77,60 +77,66 @@ def judge(search: Search, found: Evaluation, rule: Rule) -> tuple[Bool[Array, ""
 def advance(search: Search, found: Evaluation, rule: Rule, direction: Array, gap: Array) -> Search:
     """Move to the tried point and set off along `direction`, or else try another length."""
     lowered, moves = judge(search, found, rule)
-    moved, retried = _move(search, found, rule, direction, gap), _retry(search, found, lowered)
-    search = jax.tree.map(lambda a, b: jnp.where(moves, a, b).astype(b.dtype), moved, retried)
+    search = choose(moves, lambda: _move(search, found, rule, direction, gap), lambda: _retry(search, found, lowered))
     return search._replace(code=_verdict(search, found, rule))
 
 
 def _move(search: Search, found: Evaluation, rule: Rule, direction: Array, gap: Array) -> Search:
-    x, fresh, level = search.trial, search.length == 0, jnp.stack([found.cost, gap])
+    xp = namespace(search.x)
+    x, fresh, level = search.trial, search.length == 0, xp.stack([found.cost, gap])
+    left = inner(found.grad, search.direction) / inner(search.grad, search.direction)
+    stride = xp.where((left > 0.1) & (gap > LG * found.cost), xp.minimum(1 + BOOST * left, 3), 1)
     return search._replace(
         x=x,
         cost=found.cost,
         grad=found.grad,
         direction=direction,
         gap=gap,
-        length=jnp.minimum(1, (rule.reach + jnp.max(jnp.abs(x))) / jnp.max(jnp.abs(direction))),
-        bracket=jnp.array([0, jnp.inf]),
-        least=jnp.where(fresh, level, jnp.minimum(search.least, level)),
-        tries=0,
-        idle=jnp.where(fresh | jnp.any(level < search.least), 0, search.idle + 1),
+        length=xp.minimum(stride, (rule.reach + xp.max(xp.abs(x))) / xp.max(xp.abs(direction))),
+        bracket=xp.array([0, xp.inf], x.dtype),
+        least=xp.where(fresh, level, xp.minimum(search.least, level)),
+        tries=np.int32(0),
+        idle=xp.where(fresh | xp.any(level < search.least), 0, search.idle + 1),
         n_iter=search.n_iter + ~fresh,
     )
 
 
 def _retry(search: Search, found: Evaluation, lowered: Array) -> Search:
+    xp = namespace(search.x)
     length, predicted = search.length, -search.length * inner(search.grad, search.direction)
-    short, long = jnp.where(lowered, length, search.bracket[0]), jnp.where(lowered, search.bracket[1], length)
+    short, long = xp.where(lowered, length, search.bracket[0]), xp.where(lowered, search.bracket[1], length)
     # The least point of the parabola through both costs and the first slope, as a share of this try.
     share = predicted / (2 * (found.cost - search.cost + predicted))
-    back = length * jnp.where(share > 0, jnp.clip(share, 1e-3, 0.5), 0.1)
-    length = jnp.where(short == 0, back, jnp.where(jnp.isinf(long), 8 * length, jnp.sqrt(short) * jnp.sqrt(long)))
+    back = length * xp.where(share > 0, xp.clip(share, 1e-3, 0.5), 0.1)
+    length = xp.where(short == 0, back, xp.where(xp.isinf(long), 8 * length, xp.sqrt(short) * xp.sqrt(long)))
     # A search that set off with no idea of the curvature learns it here.
-    gap = jnp.where(jnp.isinf(search.gap) & ~lowered & (search.tries == 0), _line_gap(search, found), search.gap)
-    return search._replace(length=length, bracket=jnp.stack([short, long]), tries=search.tries + 1, gap=gap)
+    gap = xp.where(xp.isinf(search.gap) & ~lowered & (search.tries == 0), _line_gap(search, found), search.gap)
+    return search._replace(length=length, bracket=xp.stack([short, long]), tries=search.tries + 1, gap=gap)
 
 
 def _line_gap(search: Search, found: Evaluation) -> Array:
+    xp = namespace(search.x)
     before, after = inner(search.grad, search.direction), inner(found.grad, search.direction)
-    return jnp.where(after > 0, search.length * before**2 / (2 * (after - before)), jnp.inf)
+    return xp.where(after > 0, search.length * before**2 / (2 * (after - before)), xp.inf)
 
 
 def close_enough(gap: Array, cost: Array, x: Array, grad: Array, rule: Rule, stalled: Any = False) -> Array:
     """Whether the gap is within tolerance, or within what the rounding of the cost or of `x` can show."""
-    eps = jnp.finfo(x.dtype).eps
-    ulp = eps * inner(jnp.abs(grad), jnp.maximum(jnp.abs(x), rule.least_size))
-    wanted = rule.tol * jnp.minimum(jnp.abs(cost), jnp.maximum(rule.first_cost - cost, 0)) + ROUNDING * ulp
-    return gap <= jnp.where(stalled, wanted + STALLED_ROUNDING * (ulp + eps * jnp.abs(cost)), wanted)
+    xp = namespace(x)
+    eps = xp.finfo(x.dtype).eps
+    ulp = eps * inner(xp.abs(grad), xp.maximum(xp.abs(x), rule.least_size))
+    wanted = rule.tol * xp.minimum(xp.abs(cost), xp.maximum(rule.first_cost - cost, 0)) + ROUNDING * ulp
+    return gap <= xp.where(stalled, wanted + STALLED_ROUNDING * (ulp + eps * xp.abs(cost)), wanted)
 
 
 def _verdict(search: Search, found: Evaluation, rule: Rule) -> Array:
+    xp = namespace(search.x)
     stalled = (search.tries >= MAX_TRIES) | (search.idle >= PATIENCE)
     arrived = search.tries == 0
     close = (arrived | stalled) & close_enough(search.gap, search.cost, search.x, search.grad, rule, stalled)
-    striding = (rule.watch > 0) & (jnp.max(jnp.abs(search.direction)) > LARGE_STEP)
+    striding = (rule.watch > 0) & (xp.max(xp.abs(search.direction)) > LARGE_STEP)
     return first_of(
-        (~jnp.isfinite(search.cost + jnp.sum(search.grad)), Code.NONFINITE),
+        (~xp.isfinite(search.cost + xp.sum(search.grad)), Code.NONFINITE),
         ((rule.watch > 0) & (found.misfits == 0), Code.SEPARATED),
         (arrived & striding & (search.gap <= rule.watch * search.cost), Code.DRIFTING),
         (close & (stalled | ~striding), Code.CONVERGED),
@@ -141,7 +147,7 @@ def _verdict(search: Search, found: Evaluation, rule: Rule) -> Array:
 
 def first_of(*cases: tuple[Any, Code]) -> Array:
     """The code of the first case that holds, or RUNNING."""
-    code = jnp.int32(Code.RUNNING)
+    code = np.int32(Code.RUNNING)
     for holds, case in reversed(cases):
-        code = jnp.where(holds, np.int32(case), code)
+        code = namespace(holds).where(holds, np.int32(case), code)
     return code

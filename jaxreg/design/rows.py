@@ -1,0 +1,142 @@
+"""A user's arrays in the host's memory, read in place, a chunk of rows at a time."""
+
+import operator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from typing import NamedTuple, Self, TypeVar
+
+import numpy as np
+from jaxtyping import Float, Int, Shaped
+
+from jaxreg.design.columns import Columns
+from jaxreg.design.workers import share_out
+
+T = TypeVar("T")
+
+CHUNK_CELLS = 2**17  # 1 MB: stays in a core's own cache from one NumPy call to the next
+
+
+class Moments(NamedTuple):
+    gram: Float[np.ndarray, "q q"]  # XᵀWX
+    right: Float[np.ndarray, " q"]  # XᵀW times the target
+    rounding: float  # of the Gram matrix's entries, relative to its diagonal
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """The arrays of a problem, and the summaries of them that NumPy computes faster than XLA on a CPU."""
+
+    X: Shaped[np.ndarray, "all p"]
+    y: Shaped[np.ndarray, " m"]
+    weights: Shaped[np.ndarray, " m"]  # of any dtype; a row counts for its weight over `total`
+    total: float
+    offset: Shaped[np.ndarray, "m outputs"] | None
+    columns: Columns
+    picked: Int[np.ndarray, " m"] | None = None  # the rows of X that take part, if not all
+    dtype: type = np.float64  # of the products
+
+    @property
+    def rows(self) -> int:
+        return len(self.y)
+
+    @property
+    def width(self) -> int:
+        """The number of columns, with the intercept's."""
+        return self.X.shape[1] + 1
+
+    @cached_property
+    def far(self) -> bool:
+        return self.columns.far
+
+    def take(self, rows: Int[np.ndarray, " n"]) -> Self:
+        """The same problem on some of the rows."""
+        weights = self.weights[rows]
+        return replace(
+            self,
+            picked=rows if self.picked is None else self.picked[rows],
+            y=self.y[rows],
+            weights=weights,
+            total=float(weights.sum(dtype=np.float64)),
+            offset=None if self.offset is None else self.offset[rows],
+        )
+
+    def thinned(self, every: int) -> Self:
+        """The same problem on one row, at random, from each run of `every`."""
+        size = self.rows // every
+        return self.take(every * np.arange(size) + np.random.default_rng(0).integers(every, size=size))
+
+    def read(self, rows: slice) -> Shaped[np.ndarray, "n p"]:
+        return self.X[rows] if self.picked is None else self.X[self.picked[rows]]
+
+    def standardise(self, rows: slice, out: Float[np.ndarray, "n p"]) -> Float[np.ndarray, "n p"]:
+        """Write the rows to `out` in the changed units, rounding last. Those without weight become zero."""
+        centred = np.subtract(self.read(rows), self.columns.shift, out=out if out.dtype == np.float64 else None)
+        np.multiply(centred, self.columns.gain[:-1], out=out)
+        if not self.weights[rows].all():
+            out[self.weights[rows] == 0] *= 0
+        return out
+
+    def chunks(self, work: Callable[[Iterator[slice]], T], least: int = 1) -> list[T]:
+        """Each thread's result from its share of the chunks, which have at least `least` rows."""
+        size = max(least, CHUNK_CELLS // self.width)
+        count = max(1, -(-self.rows // size))
+        edges = [self.rows * i // count for i in range(count + 1)]
+        return share_out(lambda share: work(slice(edges[i], edges[i + 1]) for i in share), count)
+
+    def mean(self, values: Shaped[np.ndarray, "m ..."]) -> Float[np.ndarray, "..."]:
+        """The weighted mean of values that the rows have."""
+        return np.einsum("m,m...->...", self.weights, values, dtype=np.float64, casting="unsafe") / self.total
+
+    def extremes(self) -> tuple[Float[np.ndarray, " p"], Float[np.ndarray, " p"]]:
+        """Each column's least and greatest value, in the rows that have weight."""
+
+        def bounds(chunks: Iterator[slice]) -> tuple[np.ndarray, np.ndarray]:
+            low, high = np.full((2, self.width - 1), [[np.inf], [-np.inf]])
+            for rows in chunks:
+                X, present = self.read(rows), self.weights[rows] > 0
+                if present.any():
+                    X = X if present.all() else X[present]
+                    low, high = np.minimum(low, X.min(axis=0)), np.maximum(high, X.max(axis=0))
+            return low, high
+
+        lows, highs = zip(*self.chunks(bounds), strict=True)
+        return np.min(lows, axis=0), np.max(highs, axis=0)
+
+    def moments(self, target: Callable[[slice], np.ndarray] | None = None) -> Moments:
+        """The weighted normal equations of the standardised columns, for a target given by its rows."""
+        p, weights = self.width - 1, self.weights
+        heaviest = float(weights.max(initial=0)) or 1.0
+        alike = bool(weights.min(initial=heaviest) == heaviest)
+
+        def products(rows: slice) -> list[np.ndarray]:
+            root = np.sqrt(weights[rows] / np.float64(heaviest)).astype(self.dtype)
+            X = self.standardise(rows, np.empty((len(root), p))) if self.far else self.read(rows)
+            X = X.astype(self.dtype, copy=False) if alike else np.multiply(X, root[:, None], dtype=self.dtype)
+            others = np.stack([root] if target is None else [root, root * target(rows)])
+            return [X.T @ X, others @ X, others @ root]  # BLAS computes half of XᵀX, where XLA would compute all
+
+        def add(parts: Iterable[list[np.ndarray]]) -> list[np.ndarray]:
+            return reduce(lambda sums, part: list(map(operator.iadd, sums, part)), parts)
+
+        inside, edges, corners = add(self.chunks(lambda chunks: add(map(products, chunks)), least=2 * p))
+        edges = np.column_stack([edges, corners])
+        gram = np.block([[inside, edges[0, :-1, None]], [edges[0]]])
+        gram *= heaviest / self.total
+        columns = self.columns.identity() if self.far else self.columns
+        gram, loss = columns.change_gram(gram)
+        right = columns.change_sums(edges[-1] * (heaviest / self.total))
+        return Moments(gram, right, loss * float(np.finfo(self.dtype).eps))
+
+    def triangle(self) -> Float[np.ndarray, "n q"]:
+        """R of a QR factorisation of the weighted, standardised matrix: RᵀR is its Gram matrix."""
+
+        def root(rows: slice) -> np.ndarray:
+            part = np.full((rows.stop - rows.start, self.width), self.columns.gain[-1])
+            self.standardise(rows, part[:, :-1])
+            return part * np.sqrt(self.weights[rows, None] / np.float64(self.total))
+
+        def merge(parts: Iterable[np.ndarray]) -> np.ndarray:
+            return reduce(lambda R, part: np.linalg.qr(np.vstack([R, part]), "r"), parts, np.zeros((0, self.width)))
+
+        return merge(self.chunks(lambda chunks: merge(map(root, chunks)), least=3 * self.width))
