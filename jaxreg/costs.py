@@ -14,21 +14,30 @@ __all__ = ["linear", "logistic", "softmax"]
 
 
 def linear(
-    theta: Real[ArrayLike, " p"], X: Real[ArrayLike, "m p"], y: Real[ArrayLike, " m"], reduction: Reduction = "mean"
+    theta: Real[ArrayLike, " p"],
+    X: Real[ArrayLike, "m p"],
+    y: Real[ArrayLike, " m"],
+    reduction: Reduction = "mean",
 ) -> Float[Array, ""]:
     """The mean or sum of (z - y)² / 2, where z = Xθ."""
     return _cost(LINEAR, theta, X, y, reduction)
 
 
 def logistic(
-    theta: Real[ArrayLike, " p"], X: Real[ArrayLike, "m p"], y: Real[ArrayLike, " m"], reduction: Reduction = "mean"
+    theta: Real[ArrayLike, " p"],
+    X: Real[ArrayLike, "m p"],
+    y: Real[ArrayLike, " m"],
+    reduction: Reduction = "mean",
 ) -> Float[Array, ""]:
     """The mean or sum of -y log σ(z) - (1 - y) log(1 - σ(z)), where z = Xθ and y is in [0, 1]."""
     return _cost(LOGISTIC, theta, X, y, reduction)
 
 
 def softmax(
-    theta: Real[ArrayLike, "p K"], X: Real[ArrayLike, "m p"], y: Real[ArrayLike, " m"], reduction: Reduction = "mean"
+    theta: Real[ArrayLike, "p K"],
+    X: Real[ArrayLike, "m p"],
+    y: Real[ArrayLike, " m"],
+    reduction: Reduction = "mean",
 ) -> Float[Array, ""]:
     """The mean or sum of logsumexp(z) - z[y], where z = Xθ and y is in 0..K-1."""
     return _cost(SOFTMAX, theta, X, y, reduction)

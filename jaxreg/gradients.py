@@ -13,7 +13,10 @@ __all__ = ["linear", "logistic", "softmax"]
 
 
 def linear(
-    theta: Real[ArrayLike, " p"], X: Real[ArrayLike, "m p"], y: Real[ArrayLike, " m"], reduction: Reduction = "mean"
+    theta: Real[ArrayLike, " p"],
+    X: Real[ArrayLike, "m p"],
+    y: Real[ArrayLike, " m"],
+    reduction: Reduction = "mean",
 ) -> Float[Array, " p"]:
     """Xᵀ(z - y), over m for the mean."""
     theta, X, y, divisor = arguments(theta, X, y, reduction, "real")
@@ -22,7 +25,10 @@ def linear(
 
 
 def logistic(
-    theta: Real[ArrayLike, " p"], X: Real[ArrayLike, "m p"], y: Real[ArrayLike, " m"], reduction: Reduction = "mean"
+    theta: Real[ArrayLike, " p"],
+    X: Real[ArrayLike, "m p"],
+    y: Real[ArrayLike, " m"],
+    reduction: Reduction = "mean",
 ) -> Float[Array, " p"]:
     """Xᵀ(σ(z) - y), over m for the mean."""
     theta, X, y, divisor = arguments(theta, X, y, reduction, "binary")
@@ -33,7 +39,10 @@ def logistic(
 
 
 def softmax(
-    theta: Real[ArrayLike, "p K"], X: Real[ArrayLike, "m p"], y: Real[ArrayLike, " m"], reduction: Reduction = "mean"
+    theta: Real[ArrayLike, "p K"],
+    X: Real[ArrayLike, "m p"],
+    y: Real[ArrayLike, " m"],
+    reduction: Reduction = "mean",
 ) -> Float[Array, "p K"]:
     """Xᵀ(softmax(z) - onehot(y)), over m for the mean."""
     theta, X, y, divisor = arguments(theta, X, y, reduction, "classes")

@@ -23,19 +23,22 @@ class Columns(NamedTuple):
     shift: Float[np.ndarray, " p"]
     gain: Float[np.ndarray, " q"]
     power: Float[np.ndarray, " q"]  # a rough mean square of each changed column
+    typical: Float[np.ndarray, " q"]  # Σx² / Σ|x|: 1 for an indicator, far less for a heavy tail
     rare: Bool[np.ndarray, " q"]  # varies in so few rows that a uniform sample may miss it
 
     @property
     def far(self) -> bool:
         """Whether the change must be made to X itself, because making it to X's products would lose too much."""
         gain = self.gain[:-1]
-        return bool(np.any((np.abs(self.shift) * gain > FAR) | (gain > VAST) | ((0 < gain) & (gain < 1 / VAST))))
+        return bool(
+            np.any((np.abs(self.shift) * gain > FAR) | (gain > VAST) | ((0 < gain) & (gain < 1 / VAST)))
+        )
 
     def identity(self) -> "Columns":
         """The columns of a matrix that has been through this change."""
         gain = np.ones(len(self.gain))
         gain[-1] = self.gain[-1]
-        return Columns(np.zeros(len(self.shift)), gain, self.power, self.rare)
+        return self._replace(shift=np.zeros(len(self.shift)), gain=gain)
 
     def change_sums(self, sums: Float[np.ndarray, " q"]) -> Float[np.ndarray, " q"]:
         """A vector's products with X and a column of ones, in the changed units."""
@@ -48,12 +51,18 @@ class Columns(NamedTuple):
             before, edge = np.diagonal(gram), gram[-1] - shift * gram[-1, -1] / 2
             gram = gram - np.outer(shift, edge) - np.outer(edge, shift)
             varying = self.gain > 0
-            loss = float(np.max(before[varying] / np.abs(np.diagonal(gram)[varying]).clip(1e-8 * before[varying] + 1e-300)))
+            loss = float(
+                np.max(
+                    before[varying] / np.abs(np.diagonal(gram)[varying]).clip(1e-8 * before[varying] + 1e-300)
+                )
+            )
         if (self.gain != 1).any():
             gram = gram * self.gain[:, None].astype(gram.dtype) * self.gain.astype(gram.dtype)
         return gram, max(loss, 1.0)
 
-    def restore(self, theta: Float[np.ndarray, "k q"]) -> tuple[Float[np.ndarray, "k p"], Float[np.ndarray, " k"]]:
+    def restore(
+        self, theta: Float[np.ndarray, "k q"]
+    ) -> tuple[Float[np.ndarray, "k p"], Float[np.ndarray, " k"]]:
         """The coefficients and the intercepts in the user's units."""
         theta = theta * self.gain
         return theta[:, :-1], theta[:, -1] - theta[:, :-1] @ self.shift
@@ -81,10 +90,12 @@ def measure(
         reach = np.maximum(high - shift, shift - low)
         rare[:-1] = scarce & (reach > 0)
 
-    gain, power = np.zeros(p + 1), np.ones(p + 1)
+    gain, (power, typical) = np.zeros(p + 1), np.ones((2, p + 1))
     np.divide(1, reach, out=gain[:-1], where=reach != 0)
     gain[-1] = intercept
     distance *= gain[:-1, None]
+    squares = np.vecdot(distance, distance)
+    np.divide(squares, distance.sum(axis=1), out=typical[:-1], where=squares > 0)
     # A column that the sample missed varies in between 1 row and about `stride`.
-    power[:-1] = np.maximum(np.vecdot(distance, distance) / len(sample), stride**0.5 / m)
-    return Columns(shift, gain, power, rare)
+    power[:-1] = np.maximum(squares / len(sample), stride**0.5 / m)
+    return Columns(shift, gain, power, typical, rare)

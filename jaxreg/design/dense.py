@@ -17,8 +17,8 @@ from jaxreg.design.workers import default_device, share_out
 
 T = TypeVar("T")
 Options = tuple[Hashable, ...]
-import os
-CPU_BLOCK_BYTES = 2**int(os.environ.get("BB",22))  # stays in cache, and still outlasts the call that launches it
+
+CPU_BLOCK_BYTES = 2**22  # stays in cache, and still outlasts the call that launches it
 DEVICE_BLOCK_BYTES = 2**28  # an accelerator wants few launches
 OUTPUT_BYTES = 64  # a kernel's temporaries take about this much for each row and output
 LEAST_CELLS = 2**10  # blocks below this cost the same, so they share one shape and one compilation
@@ -50,7 +50,9 @@ class Dense(Rows):
 
         return add(share_out(lambda share: add(self._map(share, kernel, options, args)), self._count))
 
-    def samples(self, sizes: list[int], kernel: Callable[..., Any], options: Options, *args: Any) -> list[Rows]:
+    def samples(
+        self, sizes: list[int], kernel: Callable[..., Any], options: Options, *args: Any
+    ) -> list[Rows]:
         """For each output, a sample of rows whose weights stand in for a value that every row has.
 
         The kernel returns the value and the importance, each of shape (outputs, rows).
@@ -58,11 +60,15 @@ class Dense(Rows):
 
         def survey(share: range) -> sampling.Candidates:
             results = zip(share, self._map(share, kernel, options, args), strict=True)
-            return sampling.best((sampling.candidates(*pair, i * self._size) for i, pair in results), max(sizes))
+            return sampling.best(
+                (sampling.candidates(*pair, i * self._size) for i, pair in results), max(sizes)
+            )
 
         bare = replace(self, offset=None)
         if min(sizes) >= 4 * self.rows:
-            shares = share_out(lambda share: [pair[0] for pair in self._map(share, kernel, options, args)], self._count)
+            shares = share_out(
+                lambda share: [pair[0] for pair in self._map(share, kernel, options, args)], self._count
+            )
             ordered = [shares[i % len(shares)][i // len(shares)] for i in range(self._count)]
             return [replace(bare, weights=values[: self.rows], total=1.0) for values in np.hstack(ordered)]
         drawn = sampling.draw(share_out(survey, self._count), sizes)
@@ -150,7 +156,7 @@ def dense(
     total = len(X) if weights is None else float(weights.sum(dtype=np.float64))
     each = np.ones(len(X), np.bool) if weights is None else weights
     design = partial(Dense, X, y, each, total, offset, outputs=outputs)
-    return design(measure(X, weights, intercept, lambda: design(Columns(*np.zeros((4, 0)))).extremes()))
+    return design(measure(X, weights, intercept, lambda: design(Columns(*np.zeros((5, 0)))).extremes()))
 
 
 def _aligned(shape: tuple[int, int], dtype: type) -> np.ndarray:

@@ -71,7 +71,9 @@ class Rows:
 
     def standardise(self, rows: slice, out: Float[np.ndarray, "n p"]) -> Float[np.ndarray, "n p"]:
         """Write the rows to `out` in the changed units, rounding last. Those without weight become zero."""
-        centred = np.subtract(self.read(rows), self.columns.shift, out=out if out.dtype == np.float64 else None)
+        centred = np.subtract(
+            self.read(rows), self.columns.shift, out=out if out.dtype == np.float64 else None
+        )
         np.multiply(centred, self.columns.gain[:-1], out=out)
         if not self.weights[rows].all():
             out[self.weights[rows] == 0] *= 0
@@ -114,7 +116,11 @@ class Rows:
             X = self.standardise(rows, np.empty((len(root), p))) if self.far else self.read(rows)
             X = X.astype(self.dtype, copy=False) if alike else np.multiply(X, root[:, None], dtype=self.dtype)
             others = np.stack([root] if target is None else [root, root * target(rows)])
-            return [X.T @ X, others @ X, others @ root]  # BLAS computes half of XᵀX, where XLA would compute all
+            return [
+                X.T @ X,
+                others @ X,
+                others @ root,
+            ]  # BLAS computes half of XᵀX, where XLA would compute all
 
         def add(parts: Iterable[list[np.ndarray]]) -> list[np.ndarray]:
             return reduce(lambda sums, part: list(map(operator.iadd, sums, part)), parts)
@@ -137,6 +143,8 @@ class Rows:
             return part * np.sqrt(self.weights[rows, None] / np.float64(self.total))
 
         def merge(parts: Iterable[np.ndarray]) -> np.ndarray:
-            return reduce(lambda R, part: np.linalg.qr(np.vstack([R, part]), "r"), parts, np.zeros((0, self.width)))
+            return reduce(
+                lambda R, part: np.linalg.qr(np.vstack([R, part]), "r"), parts, np.zeros((0, self.width))
+            )
 
         return merge(self.chunks(lambda chunks: merge(map(root, chunks)), least=3 * self.width))

@@ -18,17 +18,16 @@ SMALL_WORK = 2**23  # multiplications in one Hessian, below which sampling the c
 MAX_PARAMETERS = 8192  # a Hessian of 512 MB
 
 
-
 def is_small(objective: Objective) -> bool:
     outputs, q = objective.shape
     return max(objective.design.rows, outputs * q) * (outputs * max(q, 8)) ** 2 <= SMALL_WORK
 
 
 @partial(jax.jit, static_argnums=0)
-def _stretch(family: Family, block: Block, ridge: Array, rule: Rule, search: Search) -> tuple[Search, Array]:
+def _stretch(family: Family, block: Block, ridge: Array, caution: Array, rule: Rule, search: Search) -> tuple[Search, Array]:
     def step(search: Search) -> Search:
         found = evaluate_block(family, True, block, search.trial)
-        return newton.step(search, found.penalised(search.trial, ridge), rule, ridge, family.quadratic)
+        return newton.step(search, found.penalised(search.trial, ridge), rule, ridge, caution)
 
     return loops.stretch(step, search)
 
@@ -44,11 +43,17 @@ def run(objective: Objective, progress: Progress) -> None:
     while progress.code is Code.RUNNING:
         rule, search = progress.rule(objective), newton.init(progress.theta, progress.n_iter)
         if block is not None:
-            compiled = partial(_stretch, objective.family, block, objective.ridge, rule)
+            compiled = partial(_stretch, objective.family, block, objective.ridge, objective.caution, rule)
             search = loops.run(compiled, search, progress.history)
             progress.note(search)
         while progress.code is Code.RUNNING:
-            search = newton.step(search, objective(search.trial, hessian=True), rule, objective.ridge, objective.family.quadratic)
+            search = newton.step(
+                search,
+                objective(search.trial, hessian=True),
+                rule,
+                objective.ridge,
+                objective.caution,
+            )
             progress.note(search)
         if progress.code is Code.DRIFTING:
             progress.settle_drift(objective, search)

@@ -42,11 +42,15 @@ class Frame(NamedTuple):
         return Evaluation(jnp.sum(block.weights * losses), 0).penalised(theta, self.ridge).cost / self.unit**2
 
 
-def run(objective: Objective, progress: Progress, optimiser: Optimiser, batch_size: int | None, seed: int) -> None:
+def run(
+    objective: Objective, progress: Progress, optimiser: Optimiser, batch_size: int | None, seed: int
+) -> None:
     """Run the optimiser, then have the result judged as any other solver's would be."""
     design, family = objective.design, objective.family
     unit = np.sqrt(2 * objective(progress.theta).cost) if family.quadratic else 1.0
-    frame = Frame(progress.theta, _metric(objective, progress, batch_size), float(unit) or 1.0, objective.ridge)
+    frame = Frame(
+        progress.theta, _metric(objective, progress, batch_size), float(unit) or 1.0, objective.ridge
+    )
     rule = Rule(CAUTION * progress.tol, progress.max_iter, 0.0)
     fixed = (family, optimiser, jax.device_put(design.whole(pad=False)), frame, rule)
 
@@ -67,10 +71,12 @@ def _metric(objective: Objective, progress: Progress, batch_size: int | None) ->
     if batch_size is not None:
         power = np.maximum(objective.design.columns.power, LEAST_SPREAD**2) + objective.ridge
         return Preconditioner(np.broadcast_to(power**-0.5, objective.shape), None)
-    form, size = sampled.fast_form(objective), 4 * sampled.sample_size(objective)
-    metric = curvature.sample(objective, progress.theta, curvature.guess(objective), form, size)
+    form, still = sampled.fast_form(objective), np.zeros(objective.shape)
+    metric = curvature.first(objective, progress.theta, still, form, sampled.ROWS_PER_DIMENSION)
     if metric.weak:
-        metric = curvature.sample(objective, progress.theta, metric, curvature.Form.QR, size)
+        metric = curvature.sample(
+            objective, progress.theta, still, metric, curvature.Form.QR, sampled.ROWS_PER_DIMENSION
+        )
     return metric._replace(factor=None if metric.factor is None else np.asarray(metric.factor, np.float64))
 
 
@@ -81,7 +87,14 @@ def _init(family: Family, optimiser: Optimiser, block: Block, frame: Frame, rule
 
 @partial(jax.jit, static_argnums=(0, 1, 2))
 def _stretch(
-    batch: int | None, family: Family, optimiser: Optimiser, block: Block, frame: Frame, rule: Rule, key: Array, state: State
+    batch: int | None,
+    family: Family,
+    optimiser: Optimiser,
+    block: Block,
+    frame: Frame,
+    rule: Rule,
+    key: Array,
+    state: State,
 ) -> tuple[State, Array]:
     def epoch(state: State) -> tuple:
         rows = len(block.y)
@@ -97,4 +110,6 @@ def _stretch(
         return jax.lax.scan(on_batch, (state.x, state.inner), batches)[0]
 
     cost = partial(frame.cost, family, block)
-    return loops.stretch(partial(optax_loop.step, optimiser, cost, rule, move=epoch if batch else None), state)
+    return loops.stretch(
+        partial(optax_loop.step, optimiser, cost, rule, move=epoch if batch else None), state
+    )

@@ -11,18 +11,20 @@ from jaxreg.solvers.objective import Evaluation, Objective
 from jaxreg.solvers.preconditioner import Preconditioner
 from jaxreg.status import Code
 
-ROWS_PER_COLUMN = 5  # sampled rows; fewer leave the small eigenvalues too noisy
-LEAST_SAMPLE = 2048
+ROWS_PER_DIMENSION = 24  # sampled; fewer leave the small eigenvalues too noisy
+FIRST_SHARE = 1 / 5  # of that for the first sample, which is soon out of date
 MAX_WIDTH = 8192  # of a square factor
 FACTOR_CELLS = 2**24  # all the factors may take this many cells, or a sixteenth of X's
 DRIFT = 1.0  # a standardised coefficient that moves by this can change a row's curvature e-fold
 FLOAT32_GAP = 3e-11  # the relative gap that float32 products can reliably reach
 FLOAT32_CELLS = 2**20  # a smaller X stays in cache, where a float32 copy saves nothing
+FLOAT32_WIDTH = 12  # with fewer columns, the loss takes longer than the products
 GRAM_SPEED = 80  # a Gram matrix's multiplications in the time that a pass takes for one cell
 FLOAT32_AFTER = 3  # passes; the copy costs about two, so it waits until the fit proves long
-import os
-RPD,MINAGE,FRESH_RATE,AG,FIRST=[float(os.environ.get(k,v)) for k,v in dict(RPD=24,MINAGE=3,FR=.8,AG=.5,FIRST=6).items()]
-DEBUG = os.environ.get("JD")
+FRESH_RATE = 0.8  # the digits that a pass gains with a new preconditioner
+LEAST_AGE = 3  # passes that show the present rate
+RATE_WINDOW = 4  # passes over which it is taken
+STILL = 0.1  # after less drift than this, only a larger sample can help
 
 
 def fast_form(objective: Objective) -> Form:
@@ -45,13 +47,22 @@ class Descent:
     def run(self) -> lbfgs.State:
         """Iterate until `progress.code` says why not."""
         progress = self.progress
-        self.objective, self.per_dimension = self.exact, max(RPD, self.exact.design.rows / self.exact.design.width**2 * 2/self.exact.design.outputs)
+        design, self.objective = self.exact.design, self.exact
+        # Where rows far outnumber columns, a larger sample costs no more than the pass that draws it.
+        self.per_dimension = max(ROWS_PER_DIMENSION, 2 * design.rows / design.width**2 / design.outputs)
         self.sampled_at, self.passes, self.gaps = progress.theta, 0, []
-        if self.form is not Form.CHOLESKY or self.exact.design.rows * self.exact.design.width < FLOAT32_CELLS:
+        if (
+            self.form is not Form.CHOLESKY
+            or design.rows * design.width < FLOAT32_CELLS
+            or design.width < FLOAT32_WIDTH
+        ):
             self.float32_after = np.inf
         self._maybe_round()
         if self.preconditioner is None:
             self.found = self.objective(progress.theta)
+            if not np.isfinite(self.found.cost):
+                progress.code, progress.history = Code.NONFINITE, [float(self.found.cost)]
+                return lbfgs.init(progress.theta)
             self._resample(self.found.grad)
         state = lbfgs.init(progress.theta, progress.n_iter)
         while progress.code is Code.RUNNING:
@@ -65,8 +76,7 @@ class Descent:
     def _step(self, state: lbfgs.State) -> lbfgs.State:
         found, self.found = self.found, None
         if found is None:
-            search = state.search
-            found = self.objective(np.asarray(search.x) + np.asarray(search.length) * np.asarray(search.direction))
+            found = self.objective(state.search.trial)
             self.passes += 1
         rule = self.progress.rule(self.exact)
         if self.objective is not self.exact:
@@ -74,7 +84,6 @@ class Descent:
         state = lbfgs.step(state, found._replace(hessian=None), rule, self.preconditioner)
         self.progress.note(state.search)
         self.gaps.append(self.progress.gap)
-        if DEBUG: print(self.passes, self.progress.n_iter, self.objective.design.dtype.__name__, self.progress.history[-1], f"{self.progress.gap/self.progress.history[-1]:.1e}", int(state.search.tries), self.progress.code.name, f"drift {np.abs(self.progress.theta - self.sampled_at).max():.2f}")
         return state
 
     def _improve(self, state: lbfgs.State) -> lbfgs.State:
@@ -84,12 +93,13 @@ class Descent:
         if to_go > 3:
             self._maybe_round()
         price, age = self._price, len(self.gaps) - 1
-        if age < min(price, MINAGE):
+        if age < min(price, LEAST_AGE) or age < price / 2:
             return state
-        rate = np.log10(self.gaps[-1 - min(age, 4)] / min(self.gaps[-2:])) / min(age, 4)
-        if to_go / max(rate, 1e-3) < price + to_go / FRESH_RATE or age < price * AG:
+        window = min(age, RATE_WINDOW)
+        rate = np.log10(self.gaps[-1 - window] / min(self.gaps[-2:])) / window
+        if to_go / max(rate, 1e-3) < price + to_go / FRESH_RATE:
             return state
-        if self._drift < 0.1:
+        if self._drift < STILL:
             if age < 2 * price or self.per_dimension * self.exact.design.width > 2 * self.exact.design.rows:
                 return state
             self.per_dimension *= 2
@@ -137,18 +147,24 @@ class Descent:
 
     def _maybe_round(self) -> None:
         if self.passes >= self.float32_after:
-            self.objective, self.float32_after = replace(self.exact, design=self.exact.design.copied(np.float32)), np.inf
+            self.objective, self.float32_after = (
+                replace(self.exact, design=self.exact.design.copied(np.float32)),
+                np.inf,
+            )
 
     def _resample(self, grad: np.ndarray) -> None:
         theta = self.progress.theta
         if self.preconditioner is None:
-            self.preconditioner = curvature.first(self.objective, theta, grad, self.form, self.per_dimension / FIRST)
+            self.preconditioner = curvature.first(
+                self.objective, theta, grad, self.form, self.per_dimension * FIRST_SHARE
+            )
         else:
-            self.preconditioner = curvature.sample(self.objective, theta, grad, self.preconditioner, self.form, self.per_dimension)
+            self.preconditioner = curvature.sample(
+                self.objective, theta, grad, self.preconditioner, self.form, self.per_dimension
+            )
         self.sampled_at, self.gaps = self.progress.theta, []
-        if DEBUG: print("resample", self.form, self.preconditioner.weak)
 
     def _refreshed(self, state: lbfgs.State) -> lbfgs.State:
         self._resample(state.search.grad)
-        self.found = Evaluation(np.asarray(state.search.cost), np.asarray(state.search.grad), np.float64(1))
+        self.found = Evaluation(state.search.cost, state.search.grad)
         return lbfgs.init(self.progress.theta, self.progress.n_iter)

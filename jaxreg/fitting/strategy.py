@@ -27,7 +27,12 @@ def solve(objective: Objective, progress: Progress, solver: str, rarest: float) 
         if progress.code is Code.ILL_CONDITIONED:
             progress.code = Code.RUNNING
             Descent(objective, progress, Form.QR).run()
-    elif solver == "auto" and objective.family.quadratic and sampled.fast_form(objective) is Form.CHOLESKY:
+    elif (
+        solver == "auto"
+        and objective.family.quadratic
+        and progress.max_iter
+        and sampled.fast_form(objective) is Form.CHOLESKY
+    ):
         _direct(objective, progress)
     elif objective.design.rows * rarest >= SUBSAMPLE * ROWS_PER_PARAMETER * objective.design.width / 2:
         _from_subsample(objective, progress)
@@ -59,10 +64,14 @@ def _from_subsample(objective: Objective, progress: Progress) -> None:
     if part.design.total > 0:
         # The subsample's optimum is about one unit of cost a parameter from the whole's; no need to get closer.
         trial = Progress(progress.theta, tol=0.03 * progress.theta.size / size, max_iter=SUBSAMPLE_ITERATIONS)
-        first = Descent(replace(part, ridge=part.ridge + SUBSAMPLE_PRIOR / size), trial, form, float32_after=np.inf)
+        first = Descent(
+            replace(part, ridge=part.ridge + SUBSAMPLE_PRIOR / size), trial, form, float32_after=np.inf
+        )
         first.run()
         if trial.code is Code.CONVERGED:
             progress.theta = trial.theta
             if not curvature.misses_columns(objective, size):
-                preconditioner = curvature.sample(part, trial.theta, 0 * trial.theta, first.preconditioner, form, size)
+                preconditioner = curvature.sample(
+                    part, trial.theta, 0 * trial.theta, first.preconditioner, form, size
+                )
     Descent(objective, progress, form, preconditioner, float32_after=sampled.FLOAT32_AFTER).run()

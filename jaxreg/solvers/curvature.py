@@ -13,9 +13,13 @@ from jaxreg.design.block import Block
 from jaxreg.design.workers import share_out
 from jaxreg.families import Family
 from jaxreg.solvers.objective import Objective, Theta
-from jaxreg.solvers.preconditioner import Preconditioner, curvature_floor, from_gram, from_triangle, unit_scale
+from jaxreg.solvers.preconditioner import (
+    Preconditioner,
+    from_gram,
+    from_triangle,
+    unit_scale,
+)
 
-import os
 LEAST_SAMPLE = 1024
 PENALTY_ROWS = 0.02  # a penalty worth this many sampled rows makes up for missing a column
 PROBES = 4  # random directions that estimate each row's leverage
@@ -36,9 +40,15 @@ def misses_columns(objective: Objective, size: int) -> bool:
     return bool(np.any(objective.design.columns.rare & (objective.ridge < PENALTY_ROWS / size)))
 
 
-def first(objective: Objective, theta: Theta, grad: Theta, form: Form, per_dimension: float) -> Preconditioner:
+def first(
+    objective: Objective, theta: Theta, grad: Theta, form: Form, per_dimension: float
+) -> Preconditioner:
     """The curvature at `theta`, with no earlier preconditioner to steer the sample."""
-    design, ridge, floor = objective.design, objective.ridge, curvature_floor(grad, objective.family.quadratic)
+    design, ridge, floor = (
+        objective.design,
+        objective.ridge,
+        abs(grad) * objective.caution,
+    )
     every = max(1, int(design.rows / max(LEAST_SAMPLE, per_dimension * design.width)))
     alike = design.offset is None and not theta[:, :-1].any() and design.weights.dtype == np.bool
     if form is Form.CHOLESKY and alike and not misses_columns(objective, design.rows // every):
@@ -46,16 +56,29 @@ def first(objective: Objective, theta: Theta, grad: Theta, form: Form, per_dimen
         rows = design.thinned(every)
         if rows.total > 0:
             gram, _, rounding = rows.moments()
-            curvatures = np.asarray(_own_curvatures(objective.family, theta[:, -1:], np.zeros(1)))[:, 0].tolist()
+            curvatures = np.asarray(_own_curvatures(objective.family, theta[:, -1:], np.zeros(1)))[
+                :, 0
+            ].tolist()
             return _stack(lambda k: from_gram(curvatures[k] * gram, ridge, rounding, floor[k]), objective)
     diagonal = design.columns.power / 4 + ridge  # σ'(0) = 1/4
     guess = Preconditioner(np.broadcast_to(unit_scale(diagonal), objective.shape), None)
     return sample(objective, theta, grad, guess, form, per_dimension)
 
 
-def sample(objective: Objective, theta: Theta, grad: Theta, previous: Preconditioner, form: Form, per_dimension: float) -> Preconditioner:
-    """The curvature at `theta`, from `size` rows for each output. The `previous` one gives the leverages."""
-    design, ridge, floor = objective.design, objective.ridge, curvature_floor(grad, objective.family.quadratic)
+def sample(
+    objective: Objective,
+    theta: Theta,
+    grad: Theta,
+    previous: Preconditioner,
+    form: Form,
+    per_dimension: float,
+) -> Preconditioner:
+    """The curvature at `theta`, from `per_dimension` rows a column. The `previous` one gives the leverages."""
+    design, ridge, floor = (
+        objective.design,
+        objective.ridge,
+        abs(grad) * objective.caution,
+    )
     doubt = DOUBT_OF_BLOCKS if design.outputs > 1 else 1.0
     if form is Form.DIAGONAL:
         diagonal = design.sum(_diagonal, (objective.family,), theta) + ridge
@@ -67,7 +90,6 @@ def sample(objective: Objective, theta: Theta, grad: Theta, previous: Preconditi
     # Directions in which the penalty outweighs the data need no rows.
     free = np.count_nonzero(design.columns.gain) - design.width * np.mean(probes**2 @ ridge, axis=0)
     sizes = np.clip(np.nan_to_num(per_dimension * free), LEAST_SAMPLE, None).astype(int).tolist()
-    if os.environ.get("JD"): print(sizes)
     samples = design.samples(sizes, _survey, (objective.family,), np.concatenate([[theta], probes]), evenly)
 
     def factor(k: int) -> Preconditioner:
@@ -104,18 +126,24 @@ def _probes(previous: Preconditioner) -> Float[np.ndarray, "probes outputs q"]:
 
 
 @partial(jax.jit, static_argnums=0)
-def _own_curvatures(family: Family, z: Float[Array, "outputs rows"], y: Array) -> Float[Array, "outputs rows"]:
+def _own_curvatures(
+    family: Family, z: Float[Array, "outputs rows"], y: Array
+) -> Float[Array, "outputs rows"]:
     """The diagonal of each row's Hessian, with no negative entry."""
     if len(z) == 1:
         return jnp.maximum(family.curvatures(z, y, 0), 0)
-    return jnp.maximum(jax.lax.map(lambda output: family.curvatures(z, y, output)[output], jnp.arange(len(z))), 0)
+    return jnp.maximum(
+        jax.lax.map(lambda output: family.curvatures(z, y, output)[output], jnp.arange(len(z))), 0
+    )
 
 
 def _weighted_curvature(family: Family, block: Block, score: Array) -> Float[Array, "outputs rows"]:
     return block.weights[None] * _own_curvatures(family, block.with_offset(score), block.y)
 
 
-def _survey(family: Family, block: Block, vectors: Float[Array, "n outputs q"], evenly: Array) -> tuple[Array, Array]:
+def _survey(
+    family: Family, block: Block, vectors: Float[Array, "n outputs q"], evenly: Array
+) -> tuple[Array, Array]:
     n, outputs, q = vectors.shape
     scores = block.times(vectors.reshape(-1, q)).reshape(n, outputs, -1)
     h = _weighted_curvature(family, block, scores[0])

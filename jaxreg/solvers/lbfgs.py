@@ -8,9 +8,8 @@ from jaxreg.solvers import search as line
 from jaxreg.solvers.driver import Vector, choose, inner, namespace
 from jaxreg.solvers.objective import Evaluation
 from jaxreg.solvers.preconditioner import Preconditioner
-import os
-SC=int(os.environ.get("SC",2))
-MEMORY = int(os.environ.get("MEM",20))  # pairs kept
+
+MEMORY = 12  # pairs kept; from 8 to 20 the number of passes hardly changes
 
 
 class Pair(NamedTuple):
@@ -50,7 +49,10 @@ def step(state: State, found: Evaluation, rule: line.Rule, preconditioner: Preco
     def learn() -> tuple[tuple[Pair, ...], Any]:
         pair = Pair(s, y, y if preconditioner is None else solved - state.solved, 1 / inner(s, y))
         scale = 1 / (pair.rho * inner(y, pair.solved))
-        return (pair, *state.pairs)[:MEMORY], scale if SC==1 else 1.0 if SC==0 else (state.scale*scale)**.5
+        # A preconditioner is about the right size already, so one pair moves its scale only halfway.
+        return (pair, *state.pairs)[:MEMORY], scale if preconditioner is None else (
+            state.scale * scale
+        ) ** 0.5
 
     pairs, scale = choose(curved, learn, lambda: (state.pairs, state.scale))
 

@@ -6,7 +6,7 @@ from jaxtyping import Array, Float
 from jaxreg.solvers import search as line
 from jaxreg.solvers.driver import inner, namespace
 from jaxreg.solvers.objective import Evaluation
-from jaxreg.solvers.preconditioner import curvature_floor, from_gram
+from jaxreg.solvers.preconditioner import from_gram
 from jaxreg.status import Code
 
 EPS = float(np.finfo(np.float64).eps)
@@ -14,7 +14,9 @@ EPS = float(np.finfo(np.float64).eps)
 init = line.init
 
 
-def step(search: line.Search, found: Evaluation, rule: line.Rule, ridge: Float[Array, " q"], quadratic: bool) -> line.Search:
+def step(
+    search: line.Search, found: Evaluation, rule: line.Rule, ridge: Float[Array, " q"], caution: Float[Array, " q"]
+) -> line.Search:
     """Take in the evaluation, with its Hessian, at `search.trial`."""
     outputs, q = search.x.shape
     xp, hessian = namespace(search.x), found.hessian
@@ -22,7 +24,7 @@ def step(search: line.Search, found: Evaluation, rule: line.Rule, ridge: Float[A
         # Moving every class alike changes nothing. Curvature along that move leaves the rest of the step as it is.
         common = xp.diag(xp.diagonal(hessian).reshape(outputs, q).mean(axis=0))
         hessian = hessian + xp.tile(common, (outputs, outputs)) / outputs
-    floor = curvature_floor(found.grad, quadratic).ravel()
+    floor = (abs(found.grad) * caution[None]).ravel()
     inverse = from_gram(hessian, xp.tile(ridge, outputs), EPS, floor)
     direction = -inverse.solve(found.grad.reshape(1, -1)).reshape(outputs, q)
     search = line.advance(search, found, rule, direction, -inner(found.grad, direction) / 2)

@@ -12,7 +12,11 @@ from jaxreg.design.block import Block
 from jaxreg.design.dense import Dense
 from jaxreg.families import Family
 
-Theta = Float[Array | np.ndarray, "outputs q"]  # coefficients of the standardised columns, the intercept's last
+Theta = Float[
+    Array | np.ndarray, "outputs q"
+]  # coefficients of the standardised columns, the intercept's last
+
+TRUSTED_STEP = 3.0  # the change in a typical row's predictor that one coordinate may ask for on its own
 
 
 class Evaluation(NamedTuple):
@@ -65,6 +69,15 @@ class Objective:
     def may_separate(self) -> bool:
         """Whether the optimum could be at infinity."""
         return self.family.margin is not None and not self.ridge.any()
+
+    @property
+    def caution(self) -> Float[np.ndarray, " q"]:
+        """The least curvature to assume along each coordinate, for each unit of its gradient.
+
+        Where a loss has flattened, as in a rare category that an early step overshot, Newton's step is
+        enormous, and a line search would shrink every other coordinate's with it.
+        """
+        return self.design.columns.typical * (0 if self.family.quadratic else 1 / TRUSTED_STEP)
 
     def __call__(self, theta: Theta, hessian: bool = False) -> Evaluation:
         found = self.design.sum(evaluate_block, (self.family, hessian), theta)

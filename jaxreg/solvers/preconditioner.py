@@ -10,7 +10,6 @@ from jaxreg.solvers.driver import Vector, inverse_root, matmul, namespace, repea
 UNSEEN = 1e-9  # the curvature assumed for a column that shows none, relative to the intercept's
 DAMPING = 2.0  # times a Gram matrix's rounding and √q, which is about the rounding of its eigenvalues
 LEAST_DAMPING = 1e-13  # below this, float64 gradients are too noisy to gain from the factor
-TRUSTED_STEP = 3.0  # in standardised units, for one coordinate on its own
 WEAK = 0.1  # damping that makes up this share of an eigenvalue hides how small it is
 RANK = 1e-13  # singular values below this are rounding, given columns of unit length
 NULL_CURVATURE = 1e-6  # given to directions without any: small, but too large to magnify rounding
@@ -51,13 +50,6 @@ def _contrasts(v: Any) -> Any:
     return v if len(v) == 1 else v - v.mean(axis=0, keepdims=True)
 
 
-def curvature_floor(grad: Parameters, quadratic: bool) -> Parameters:
-    """The least diagonal to assume. Where a loss has flattened, as in a rare category that an early step
-    overshot, Newton's step is enormous, and a line search would shrink every other coordinate's with it.
-    """
-    return abs(grad) * (0 if quadratic else 1 / TRUSTED_STEP)
-
-
 def unit_scale(diagonal: Float[Any, "... q"]) -> Float[Any, "... q"]:
     """D for a Hessian with this diagonal."""
     xp = namespace(diagonal)
@@ -65,25 +57,33 @@ def unit_scale(diagonal: Float[Any, "... q"]) -> Float[Any, "... q"]:
     return 1 / xp.sqrt(xp.where(diagonal > 0, diagonal, assumed))
 
 
-def from_gram(gram: Float[Any, "q q"], ridge: Float[Any, " q"], rounding: float, floor: Any = 0.0) -> Preconditioner:
+def from_gram(
+    gram: Float[Any, "q q"], ridge: Float[Any, " q"], rounding: float, floor: Any = 0.0
+) -> Preconditioner:
     """By Cholesky in the matrix's dtype, damped as little as its entries' relative `rounding` allows."""
     xp, q = namespace(gram), len(gram)
     scale = unit_scale(xp.maximum(xp.diagonal(gram) + ridge, floor))
     each = scale.astype(gram.dtype)
 
     def attempt(damping: Any) -> tuple[Any, Any]:
-        unit = xp.where(xp.eye(q, dtype=bool), (1 + damping).astype(gram.dtype), gram * each[:, None] * each[None])
+        unit = xp.where(
+            xp.eye(q, dtype=bool), (1 + damping).astype(gram.dtype), gram * each[:, None] * each[None]
+        )
         return damping, inverse_root(unit)
 
     least = xp.asarray(max(LEAST_DAMPING, DAMPING * rounding * q**0.5), scale.dtype)
     damping, factor = repeat(
-        lambda tried: xp.isnan(tried[1][-1, -1]) & (tried[0] < q), lambda tried: attempt(100 * tried[0]), attempt(least)
+        lambda tried: xp.isnan(tried[1][-1, -1]) & (tried[0] < q),
+        lambda tried: attempt(100 * tried[0]),
+        attempt(least),
     )
     # A column that the earlier ones nearly span leaves a row of squared length 1 / eigenvalue.
     return Preconditioner(scale[None], factor[None], damping * xp.max(xp.sum(factor**2, axis=1)) > WEAK)
 
 
-def from_triangle(triangle: Float[np.ndarray, "n q"], ridge: Float[np.ndarray, " q"], floor: Any) -> Preconditioner:
+def from_triangle(
+    triangle: Float[np.ndarray, "n q"], ridge: Float[np.ndarray, " q"], floor: Any
+) -> Preconditioner:
     """By the SVD of a QR factor, which resolves twice the digits that a Gram matrix can."""
     ridge = np.maximum(ridge, floor - np.sum(triangle**2, axis=0))
     root = np.vstack([triangle, np.diag(np.sqrt(ridge))])

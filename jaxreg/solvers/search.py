@@ -9,12 +9,12 @@ from jaxreg.solvers.driver import choose, inner, namespace
 from jaxreg.solvers.objective import Evaluation
 from jaxreg.status import Code
 
-BOOST=2;LG=.02
 DECREASE = 1e-4  # Armijo's share of the predicted decrease
 FLATTENING = 0.9  # a step is too short while the slope keeps this share of its size
 OVERSHOOT = 0.8  # Hager and Zhang: where costs differ by noise, the slope may turn up this far
 MAX_TRIES = 40  # evaluations along one direction
 PATIENCE = 12  # iterations without a new least cost or gap, after which only rounding is moving
+FAR_GAP = 0.02  # further than this from the optimum, a flattening loss makes Newton's steps too short
 LARGE_STEP = 0.05  # in standardised units; steps shrink far below this near a finite optimum
 ROUNDING = 4.0  # a step of this many ulps is no step
 STALLED_ROUNDING = 1e3  # the same once the search can find nothing better
@@ -28,7 +28,9 @@ class Rule(NamedTuple):
     noise: Any  # relative differences of cost below this say nothing
     watch: Any = 0.0  # if positive, look for separation, and report large steps below this relative gap
     reach: Any = np.inf  # the longest first try in any coordinate, beyond the size of the point itself
-    first_cost: Any = np.inf  # the gap is relative to the fall from here if that is less, so a constant is harmless
+    first_cost: Any = (
+        np.inf
+    )  # the gap is relative to the fall from here if that is less, so a constant is harmless
     least_size: Any = 0.0  # a coordinate is resolved no finer than the rounding of this
 
 
@@ -77,15 +79,18 @@ def judge(search: Search, found: Evaluation, rule: Rule) -> tuple[Bool[Array, ""
 def advance(search: Search, found: Evaluation, rule: Rule, direction: Array, gap: Array) -> Search:
     """Move to the tried point and set off along `direction`, or else try another length."""
     lowered, moves = judge(search, found, rule)
-    search = choose(moves, lambda: _move(search, found, rule, direction, gap), lambda: _retry(search, found, lowered))
+    search = choose(
+        moves, lambda: _move(search, found, rule, direction, gap), lambda: _retry(search, found, lowered)
+    )
     return search._replace(code=_verdict(search, found, rule))
 
 
 def _move(search: Search, found: Evaluation, rule: Rule, direction: Array, gap: Array) -> Search:
     xp = namespace(search.x)
     x, fresh, level = search.trial, search.length == 0, xp.stack([found.cost, gap])
+    # The share of its slope that the last step left says by how much it fell short.
     left = inner(found.grad, search.direction) / inner(search.grad, search.direction)
-    stride = xp.where((left > 0.1) & (gap > LG * found.cost), xp.minimum(1 + BOOST * left, 3), 1)
+    stride = xp.where((left > 0.1) & (gap > FAR_GAP * found.cost), 1 + 2 * left, 1)
     return search._replace(
         x=x,
         cost=found.cost,
@@ -110,7 +115,9 @@ def _retry(search: Search, found: Evaluation, lowered: Array) -> Search:
     back = length * xp.where(share > 0, xp.clip(share, 1e-3, 0.5), 0.1)
     length = xp.where(short == 0, back, xp.where(xp.isinf(long), 8 * length, xp.sqrt(short) * xp.sqrt(long)))
     # A search that set off with no idea of the curvature learns it here.
-    gap = xp.where(xp.isinf(search.gap) & ~lowered & (search.tries == 0), _line_gap(search, found), search.gap)
+    gap = xp.where(
+        xp.isinf(search.gap) & ~lowered & (search.tries == 0), _line_gap(search, found), search.gap
+    )
     return search._replace(length=length, bracket=xp.stack([short, long]), tries=search.tries + 1, gap=gap)
 
 

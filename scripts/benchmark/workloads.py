@@ -22,7 +22,13 @@ class Problem(NamedTuple):
 
 
 def synthetic(
-    m: int, p: int, rho: float = 0.0, raw: bool = False, family: str = "logistic", classes: int = 2, seed: int = 0
+    m: int,
+    p: int,
+    rho: float = 0.0,
+    raw: bool = False,
+    family: str = "logistic",
+    classes: int = 2,
+    seed: int = 0,
 ) -> Problem:
     """Normal columns whose neighbours are correlated `rho`; if `raw`, with scales 0.1 to 100 and means 0 to 20."""
     rng = np.random.default_rng(seed)
@@ -37,7 +43,9 @@ def synthetic(
     return Problem(X, y, family)
 
 
-def _targets(X: np.ndarray, family: str, classes: int, rng: np.random.Generator, shift: float = 0.0) -> np.ndarray:
+def _targets(
+    X: np.ndarray, family: str, classes: int, rng: np.random.Generator, shift: float = 0.0
+) -> np.ndarray:
     z = X @ rng.standard_normal((X.shape[1], classes if family == "softmax" else 1))
     z = 2 * (z - z.mean(axis=0)) / z.std(axis=0) + shift
     if family == "softmax":

@@ -1,0 +1,62 @@
+"""Problems, and answers to them that owe nothing to jaxreg."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy.special import expit, logsumexp, softmax
+
+FAMILIES = ["linear", "logistic", "softmax"]
+
+
+def data_path(name):
+    if "JAXREG_DATA" not in os.environ:
+        pytest.skip("set JAXREG_DATA to the folder of real data sets")
+    return Path(os.environ["JAXREG_DATA"], name)
+
+
+def problem(family, m=300, p=4, seed=0, classes=3, strength=1.0):
+    """Correlated columns of about unit size, and noisy targets."""
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((m, p)) + 0.5 * rng.standard_normal((m, 1))
+    z = strength * X @ rng.standard_normal((p, classes)) / np.sqrt(p) + 0.3
+    if family == "linear":
+        return X, z[:, 0] + rng.standard_normal(m)
+    if family == "logistic":
+        return X, (rng.random(m) < expit(z[:, 0])).astype(int)
+    return X, np.argmax(z + rng.gumbel(size=z.shape), axis=1)
+
+
+def row_terms(family, z, y):
+    """Each row's loss, slopes (m, K) and Hessian (m, K, K), for predictors of shape (m, K)."""
+    if family == "linear":
+        return (z[:, 0] - y) ** 2 / 2, z - y[:, None], np.ones((len(y), 1, 1))
+    if family == "logistic":
+        loss = y * np.logaddexp(0, -z[:, 0]) + (1 - y) * np.logaddexp(0, z[:, 0])
+        return loss, expit(z) - y[:, None], (expit(z) * expit(-z))[:, None]
+    chance, eye = softmax(z, axis=1), np.eye(z.shape[1])
+    loss = logsumexp(z, axis=1) - z[np.arange(len(y)), y]
+    return loss, chance - eye[y], chance[:, :, None] * (eye - chance[:, None])
+
+
+def excess(model, X, y, l2=0.0, weights=None, offset=None, intercept=True):
+    """How far the model's cost lies above the optimum, relatively, by Newton's decrement in NumPy."""
+    X = np.asarray(X, float)
+    share = np.ones(len(y)) / len(y) if weights is None else weights / weights.sum()
+    coef = model.coef.reshape(X.shape[1], -1)
+    z = X @ coef + model.intercept + (0 if offset is None else offset.reshape(len(y), -1))
+    loss, slopes, curvatures = row_terms(model.family, z, y)
+    cost = share @ loss + l2 / 2 * np.sum(coef**2)
+    assert model.cost == pytest.approx(cost, rel=1e-7)
+
+    A = np.column_stack([X - share @ X, np.ones(len(y))]) if intercept else X
+    ridge = np.append(np.full(X.shape[1], l2), [0] * intercept)
+    grad = (A.T * share) @ slopes
+    grad[: len(coef)] += l2 * coef
+    K = z.shape[1]
+    hessian = np.block([[(A.T * share * curvatures[:, j, k]) @ A for k in range(K)] for j in range(K)])
+    hessian += np.diag(np.tile(ridge, K))
+    scale = 1 / np.sqrt(np.diag(hessian) + 1e-300)
+    grad = grad.T.ravel() * scale
+    return grad @ np.linalg.lstsq(hessian * scale * scale[:, None], grad, rcond=1e-13)[0] / 2 / cost
