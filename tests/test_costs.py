@@ -21,7 +21,11 @@ def shape_of(family, p):
 
 
 @pytest.mark.parametrize("family", FAMILIES)
-@given(seed=st.integers(0, 1000), size=st.sampled_from([0.0, 0.1, 3.0]), reduction=st.sampled_from(["mean", "sum"]))
+@given(
+    seed=st.integers(0, 1000),
+    size=st.sampled_from([0.0, 0.1, 3.0]),
+    reduction=st.sampled_from(["mean", "sum"]),
+)
 def test_three_gradients_agree(family, seed, size, reduction):
     X, y = problem(family, 20, 3, seed)
     theta = size * np.random.default_rng(seed).standard_normal(shape_of(family, 3))
@@ -54,13 +58,19 @@ def test_tails_are_finite_and_exact(family, dtype):
     cost = getattr(costs, family)
     assert cost(theta, X, y, "sum") == 2000
     assert cost(theta, X, y).dtype == dtype
-    assert jax.grad(cost)(theta, X, y).ravel()[-1] == getattr(gradients, family)(theta, X, y).ravel()[-1] == 0.5
+    assert (
+        jax.grad(cost)(theta, X, y).ravel()[-1] == getattr(gradients, family)(theta, X, y).ravel()[-1] == 0.5
+    )
     np.testing.assert_array_equal(jax.hessian(cost)(theta, X, y), 0)
 
 
 def test_logistic_keeps_its_digits_in_the_tail():
     X, y, theta = np.ones((1, 1)), np.ones(1), np.array([50.0])
-    found = costs.logistic(theta, X, y), -gradients.logistic(theta, X, y)[0], jax.hessian(costs.logistic)(theta, X, y)[0, 0]
+    found = (
+        costs.logistic(theta, X, y),
+        -gradients.logistic(theta, X, y)[0],
+        jax.hessian(costs.logistic)(theta, X, y)[0, 0],
+    )
     np.testing.assert_allclose(found, np.exp(-50), rtol=1e-12)
 
 

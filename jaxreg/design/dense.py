@@ -139,7 +139,9 @@ class Dense(Rows):
         offset = None
         if self.offset is not None:
             offset = np.zeros((self.outputs, len(X)))
-            offset[:, :present] = self.offset[rows].T
+            offset[:, :present] = np.where(self.weights[rows] > 0, self.offset[rows].T, 0)
+        if not weights[:present].all():  # zero times an infinite loss would be NaN
+            y[weights == 0] = 0
         fields: Any = (X, y, weights, offset, columns.shift, columns.gain)
         return Block(*fields)
 

@@ -74,10 +74,9 @@ class Rows:
         centred = np.subtract(
             self.read(rows), self.columns.shift, out=out if out.dtype == np.float64 else None
         )
-        np.multiply(centred, self.columns.gain[:-1], out=out)
         if not self.weights[rows].all():
-            out[self.weights[rows] == 0] *= 0
-        return out
+            centred[self.weights[rows] == 0] *= 0  # keeps a NaN, for the caller to report
+        return np.multiply(centred, self.columns.gain[:-1], out=out)
 
     def chunks(self, work: Callable[[Iterator[slice]], T], least: int = 1) -> list[T]:
         """Each thread's result from its share of the chunks, which have at least `least` rows."""

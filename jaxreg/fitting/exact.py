@@ -24,7 +24,9 @@ def is_small(objective: Objective) -> bool:
 
 
 @partial(jax.jit, static_argnums=0)
-def _stretch(family: Family, block: Block, ridge: Array, caution: Array, rule: Rule, search: Search) -> tuple[Search, Array]:
+def _stretch(
+    family: Family, block: Block, ridge: Array, caution: Array, rule: Rule, search: Search
+) -> tuple[Search, Array]:
     def step(search: Search) -> Search:
         found = evaluate_block(family, True, block, search.trial)
         return newton.step(search, found.penalised(search.trial, ridge), rule, ridge, caution)
@@ -57,4 +59,8 @@ def run(objective: Objective, progress: Progress) -> None:
             progress.note(search)
         if progress.code is Code.DRIFTING:
             progress.settle_drift(objective, search)
+        elif progress.code is Code.ILL_CONDITIONED and objective.may_separate and progress.n_iter:
+            # Curvature that was there at the start has vanished.
+            progress.settle_drift(objective, search)
+            progress.code = Code.SEPARATED if progress.code is Code.SEPARATED else Code.ILL_CONDITIONED
         progress.take_last_step(search)

@@ -1,6 +1,7 @@
 """The record of a fit under way, which one solver can hand to the next."""
 
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from jaxtyping import Float
 
 from jaxreg.inference import separation
 from jaxreg.solvers.objective import Objective
+from jaxreg.solvers.preconditioner import Preconditioner
 from jaxreg.solvers.search import Rule, Search
 from jaxreg.status import Code
 
@@ -24,6 +26,7 @@ class Progress:
     gap: float = np.inf
     history: list[float] = field(default_factory=list)  # the cost after 0, 1, ... iterations
     watch: float = separation.WATCH
+    columns_checked: bool = False
 
     @property
     def n_iter(self) -> int:
@@ -38,12 +41,34 @@ class Progress:
         self.theta, self.code, self.gap = np.asarray(search.x), Code(int(search.code)), float(search.gap)
         self.history[int(search.n_iter) :] = [float(search.cost)]
 
-    def settle_drift(self, objective: Objective, search: Search) -> None:
-        """Large steps at a tiny gap are separation, or else a reason to go on and look again later."""
-        if separation.recedes(objective, self.theta, np.asarray(search.grad), np.asarray(search.direction)):
+    def check_columns(self, objective: Objective) -> None:
+        """Look, once, for the commonest separation, which the solver would take long to show."""
+        if objective.may_separate and not self.columns_checked:
+            self.columns_checked = True
+            if separation.by_one_column(objective).any():
+                self.code = Code.SEPARATED
+
+    def settle_drift(
+        self, objective: Objective, search: Search, inverse: Preconditioner | None = None
+    ) -> None:
+        """Large steps at a tiny gap are separation, or else a reason to go on and look again later.
+
+        A direction that came from an approximate `inverse` of the Hessian is first cleared of its noise.
+        """
+        grad, direction = np.asarray(search.grad), np.asarray(search.direction)
+        moves, cost = partial(separation.moves_rows, objective, self.theta), self.history[-1]
+        self.code, self.watch = Code.RUNNING, self.gap / cost / 10
+        self.check_columns(objective)
+        if self.code is Code.SEPARATED:
+            return
+        if not moves(direction):
+            self.watch = 0.0
+            return
+        flat = moves(direction * np.sqrt(separation.FLAT * cost / np.float64(self.gap)))
+        if inverse is not None:
+            direction = -inverse.solve(separation.saturated_gradient(objective, self.theta, direction))
+        if flat or separation.recedes(objective, self.theta, grad, direction):
             self.code = Code.SEPARATED
-        else:
-            self.code, self.watch = Code.RUNNING, self.gap / self.history[-1] / 10
 
     def take_last_step(self, search: Search) -> None:
         """A step from an exact Hessian doubles the correct digits, and is too small to need a pass."""

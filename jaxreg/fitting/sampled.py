@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from jaxreg.fitting.progress import Progress
+from jaxreg.inference import separation
 from jaxreg.solvers import curvature, lbfgs
 from jaxreg.solvers.curvature import Form
 from jaxreg.solvers.objective import Evaluation, Objective
@@ -20,10 +21,11 @@ FLOAT32_GAP = 3e-11  # the relative gap that float32 products can reliably reach
 FLOAT32_CELLS = 2**20  # a smaller X stays in cache, where a float32 copy saves nothing
 FLOAT32_WIDTH = 12  # with fewer columns, the loss takes longer than the products
 GRAM_SPEED = 80  # a Gram matrix's multiplications in the time that a pass takes for one cell
-FLOAT32_AFTER = 3  # passes; the copy costs about two, so it waits until the fit proves long
+FLOAT32_AFTER = 2  # passes; the copy costs about two, so it waits until the fit proves long
 FRESH_RATE = 0.8  # the digits that a pass gains with a new preconditioner
 LEAST_AGE = 3  # passes that show the present rate
 RATE_WINDOW = 4  # passes over which it is taken
+SUSPICIOUS = 12  # iterations; an unpenalised fit that needs more may be separated
 STILL = 0.1  # after less drift than this, only a larger sample can help
 
 
@@ -41,8 +43,8 @@ class Descent:
     progress: Progress
     form: Form
     preconditioner: Preconditioner | None = None  # for the starting point, if there is one already
-    found: Evaluation | None = None  # likewise
     float32_after: float = 0  # passes
+    budget: float = np.inf  # passes, after which to hand back a fit that is still running
 
     def run(self) -> lbfgs.State:
         """Iterate until `progress.code` says why not."""
@@ -50,7 +52,7 @@ class Descent:
         design, self.objective = self.exact.design, self.exact
         # Where rows far outnumber columns, a larger sample costs no more than the pass that draws it.
         self.per_dimension = max(ROWS_PER_DIMENSION, 2 * design.rows / design.width**2 / design.outputs)
-        self.sampled_at, self.passes, self.gaps = progress.theta, 0, []
+        self.sampled_at, self.passes, self.gaps = progress.theta, 1, []
         if (
             self.form is not Form.CHOLESKY
             or design.rows * design.width < FLOAT32_CELLS
@@ -58,15 +60,18 @@ class Descent:
         ):
             self.float32_after = np.inf
         self._maybe_round()
-        if self.preconditioner is None:
-            self.found = self.objective(progress.theta)
-            if not np.isfinite(self.found.cost):
-                progress.code, progress.history = Code.NONFINITE, [float(self.found.cost)]
-                return lbfgs.init(progress.theta)
+        state, self.found = lbfgs.init(progress.theta, progress.n_iter), self.objective(progress.theta)
+        if not self.found.finite and self.objective is not self.exact:
+            self.objective, self.found = self.exact, self.exact(progress.theta)
+        if not self.found.finite:
+            progress.code, progress.history[progress.n_iter :] = Code.NONFINITE, [np.nan]
+            return state
+        if self.preconditioner is None or self._weak:
             self._resample(self.found.grad)
-        state = lbfgs.init(progress.theta, progress.n_iter)
-        while progress.code is Code.RUNNING:
+        while progress.code is Code.RUNNING and self.passes < self.budget:
             state = self._step(state)
+            if progress.n_iter == SUSPICIOUS or self.exact.design.columns.rare.any():
+                progress.check_columns(self.exact)
             if progress.code is Code.RUNNING:
                 state = self._improve(state)
             else:
@@ -118,19 +123,20 @@ class Descent:
             return lbfgs.restart(state)
         if code in (Code.NONFINITE, Code.MAX_ITER):
             return state
-        assert self.preconditioner is not None
-        if self.preconditioner.weak:
-            self.form = Form.QR
-        if self.preconditioner.weak or self._stale:
+        if self._stale or self._missed_rows():
             progress.code = Code.RUNNING
             return self._refreshed(state)
         if code is Code.DRIFTING:
-            progress.settle_drift(self.exact, state.search)
+            progress.settle_drift(self.exact, state.search, self.preconditioner)
         return state
 
     @property
     def _drift(self) -> float:
         return 0.0 if self.exact.family.quadratic else np.abs(self.progress.theta - self.sampled_at).max()
+
+    @property
+    def _weak(self) -> bool:
+        return self.preconditioner is not None and bool(self.preconditioner.weak)
 
     @property
     def _stale(self) -> bool:
@@ -146,25 +152,39 @@ class Descent:
         return 2 + (size + 4 * q) * q / (GRAM_SPEED * design.rows) * design.outputs**0.75
 
     def _maybe_round(self) -> None:
-        if self.passes >= self.float32_after:
+        if self.passes > self.float32_after:
             self.objective, self.float32_after = (
                 replace(self.exact, design=self.exact.design.copied(np.float32)),
                 np.inf,
             )
 
     def _resample(self, grad: np.ndarray) -> None:
-        theta = self.progress.theta
+        """Sample, and where that leaves curvature unresolved, again: by leverage, in float64, and then by QR."""
+        theta, rows = self.progress.theta, self.per_dimension
         if self.preconditioner is None:
-            self.preconditioner = curvature.first(
-                self.objective, theta, grad, self.form, self.per_dimension * FIRST_SHARE
-            )
+            self.preconditioner = curvature.first(self.objective, theta, grad, self.form, rows * FIRST_SHARE)
         else:
             self.preconditioner = curvature.sample(
-                self.objective, theta, grad, self.preconditioner, self.form, self.per_dimension
+                self.objective, theta, grad, self.preconditioner, self.form, rows
             )
-        self.sampled_at, self.gaps = self.progress.theta, []
+            if self._weak and self.objective is self.exact:
+                self.form, self.float32_after = Form.QR, np.inf
+            elif self._weak:
+                self.objective, self.found = self.exact, None
+        self.sampled_at, self.gaps = theta, []
+        if self._weak:
+            self._resample(grad)
+
+    def _missed_rows(self) -> bool:
+        """Whether the sample shows no curvature in a direction that matters to some row. If so, take them all."""
+        design, blind = self.exact.design, self.preconditioner and self.preconditioner.blind
+        if blind is None or not blind.any() or self.per_dimension >= 4 * design.rows:
+            return False
+        missed = separation.moves_rows(self.exact, self.progress.theta, blind / np.abs(blind).max())
+        self.per_dimension = 4 * design.rows if missed else self.per_dimension
+        return missed
 
     def _refreshed(self, state: lbfgs.State) -> lbfgs.State:
-        self._resample(state.search.grad)
         self.found = Evaluation(state.search.cost, state.search.grad)
+        self._resample(state.search.grad)
         return lbfgs.init(self.progress.theta, self.progress.n_iter)

@@ -89,7 +89,7 @@ def sample(
     evenly = CURVATURE_SHARE * previous.scale[:, -1:] ** 2 * design.columns.gain[-1]
     # Directions in which the penalty outweighs the data need no rows.
     free = np.count_nonzero(design.columns.gain) - design.width * np.mean(probes**2 @ ridge, axis=0)
-    sizes = np.clip(np.nan_to_num(per_dimension * free), LEAST_SAMPLE, None).astype(int).tolist()
+    sizes = np.maximum(np.nan_to_num(per_dimension * free), LEAST_SAMPLE).astype(int).tolist()
     samples = design.samples(sizes, _survey, (objective.family,), np.concatenate([[theta], probes]), evenly)
 
     def factor(k: int) -> Preconditioner:
@@ -105,15 +105,17 @@ def _stack(factor_of: Callable[[int], Preconditioner], objective: Objective) -> 
     outputs, q = objective.shape
     if outputs == 1:
         return factor_of(0)
-    scale, weak = np.empty((outputs, q)), np.empty(outputs, bool)
+    (scale, blind), weak = np.empty((2, outputs, q)), np.empty(outputs, bool)
     factor = np.empty((outputs, q, q), objective.design.dtype).mT  # LAPACK's order
 
     def fill(share: range) -> None:
         for k in share:
-            scale[k : k + 1], factor[k : k + 1], weak[k], _ = factor_of(k)
+            one = factor_of(k)
+            scale[k : k + 1], factor[k : k + 1], weak[k] = one.scale, one.factor, one.weak
+            blind[k : k + 1] = 0 if one.blind is None else one.blind
 
     share_out(fill, outputs)
-    return Preconditioner(scale, factor, weak.any(), DOUBT_OF_BLOCKS)
+    return Preconditioner(scale, factor, weak.any(), DOUBT_OF_BLOCKS, blind)
 
 
 def _probes(previous: Preconditioner) -> Float[np.ndarray, "probes outputs q"]:

@@ -15,7 +15,11 @@ init = line.init
 
 
 def step(
-    search: line.Search, found: Evaluation, rule: line.Rule, ridge: Float[Array, " q"], caution: Float[Array, " q"]
+    search: line.Search,
+    found: Evaluation,
+    rule: line.Rule,
+    ridge: Float[Array, " q"],
+    caution: Float[Array, " q"],
 ) -> line.Search:
     """Take in the evaluation, with its Hessian, at `search.trial`."""
     outputs, q = search.x.shape

@@ -27,6 +27,10 @@ class Evaluation(NamedTuple):
     misfits: Any = 1.0  # the weight of rows without a positive margin; 0 proves that the data are separated
     hessian: Any = None  # of the unpenalised cost, (outputs * q) square
 
+    @property
+    def finite(self) -> bool:
+        return bool(np.isfinite(self.cost + self.grad.sum()))
+
     def penalised(self, theta: Theta, ridge: Float[Array | np.ndarray, " q"]) -> "Evaluation":
         pull = ridge[None] * theta
         return self._replace(cost=self.cost + (pull * theta).sum() / 2, grad=self.grad + pull)

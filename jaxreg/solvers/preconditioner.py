@@ -24,6 +24,7 @@ class Preconditioner(NamedTuple):
     factor: Float[Any, "outputs q q"] | None  # W; None is the identity
     weak: Any = False  # whether some curvature is too small for this factor to show
     doubt: Any = 1.0  # the factor by which a gap that is estimated from this may be too low
+    blind: Float[Any, "outputs q"] | None = None  # a direction in which no curvature showed, if there is one
 
     def whiten(self, v: Parameters) -> Parameters:
         """W D v, which takes a gradient to where the Hessian is about the identity."""
@@ -89,5 +90,7 @@ def from_triangle(
     root = np.vstack([triangle, np.diag(np.sqrt(ridge))])
     scale = unit_scale(np.sum(root**2, axis=0))
     _, singular, directions = np.linalg.svd(root * scale, full_matrices=False)
-    singular = np.where(singular > RANK * singular[0], singular, NULL_CURVATURE**0.5)
-    return Preconditioner(scale[None], (directions / singular[:, None])[None])
+    null = singular <= RANK * singular[0]
+    blind = np.random.default_rng(0).standard_normal(null.sum()) @ directions[null] * scale
+    factor = directions / np.where(null, NULL_CURVATURE**0.5, singular)[:, None]
+    return Preconditioner(scale[None], factor[None], blind=blind[None])

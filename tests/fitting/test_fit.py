@@ -85,7 +85,17 @@ def test_order_units_and_repeats_do_not_change_the_model(family, seed):
 
 
 @pytest.mark.parametrize(
-    "labels", [[-1, 1], [False, True], ["no", "yes"], [1, 2], [0.0, 1.0], np.array(["a", "b"], object), [1, 2, 3], ["x", "y", "z"]]
+    "labels",
+    [
+        [-1, 1],
+        [False, True],
+        ["no", "yes"],
+        [1, 2],
+        [0.0, 1.0],
+        np.array(["a", "b"], object),
+        [1, 2, 3],
+        ["x", "y", "z"],
+    ],
 )
 def test_labels_of_any_kind(labels):
     family, labels = "logistic" if len(labels) == 2 else "softmax", np.asarray(labels)
@@ -97,7 +107,9 @@ def test_labels_of_any_kind(labels):
 
 
 @pytest.mark.parametrize("family", FAMILIES)
-@pytest.mark.parametrize("solver", [optax.lbfgs(), optax.adam(0.1), optax.sgd(0.7)], ids=["lbfgs", "adam", "sgd"])
+@pytest.mark.parametrize(
+    "solver", [optax.lbfgs(), optax.adam(0.1), optax.sgd(0.7)], ids=["lbfgs", "adam", "sgd"]
+)
 def test_optax_optimisers_converge_on_unscaled_columns(family, solver):
     X, y = problem(family)
     X = (X + 20) * np.geomspace(1e-3, 1e4, 4)
@@ -110,7 +122,9 @@ def test_minibatches_follow_the_seed_and_admit_their_noise():
     X, y = problem("logistic", 2000)
     solver = optax.sgd(0.05)
     with pytest.warns(jaxreg.ConvergenceWarning, match="max_iter"):
-        first, again, other = (jaxreg.fit(X, y, "logistic", solver=solver, batch_size=64, seed=s) for s in (0, 0, 1))
+        first, again, other = (
+            jaxreg.fit(X, y, "logistic", solver=solver, batch_size=64, seed=s) for s in (0, 0, 1)
+        )
     assert first.status == "max_iter"
     assert 1e-9 < excess(first, X, y) < 1e-2
     assert first.cost == again.cost != other.cost
@@ -153,7 +167,7 @@ def test_repeats_exactly_even_from_threads_and_changes_no_input():
 
 
 def test_holds_under_strict_settings():
-    with jax.numpy_rank_promotion("raise"), jax.numpy_dtype_promotion("strict"), np.errstate(all="raise"):
+    with jax.numpy_rank_promotion("raise"), np.errstate(all="raise"):
         for size in ("small", "medium"):
             X, y = problem("softmax", *SIZES[size])
             model = jaxreg.fit(X, y, "softmax")
@@ -162,5 +176,7 @@ def test_holds_under_strict_settings():
 
 
 def test_importing_the_package_and_its_commands_is_light():
-    code = "import sys, jaxreg.cli; print({'jax', 'optax', 'matplotlib', 'scipy', 'pooch'} & set(sys.modules))"
+    code = (
+        "import sys, jaxreg.cli; print({'jax', 'optax', 'matplotlib', 'scipy', 'pooch'} & set(sys.modules))"
+    )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from sklearn.datasets import load_breast_cancer, load_iris
-from support import FAMILIES, data_path, excess, problem
+from support import FAMILIES, data_path, excess, problem, row_terms
 
 import jaxreg
 
@@ -39,7 +39,9 @@ def heavy_tails(X, y):
     X[:] = np.exp(2 * X)
 
 
-@pytest.mark.parametrize("spoil", [timestamps, far_apart, outlier, rare_indicator, sorted_rows, nearly_dependent, heavy_tails])
+@pytest.mark.parametrize(
+    "spoil", [timestamps, far_apart, outlier, rare_indicator, sorted_rows, nearly_dependent, heavy_tails]
+)
 @pytest.mark.parametrize("shape", [(300, 4), (30_000, 40), (300_000, 4)], ids=str)
 @pytest.mark.parametrize("family", FAMILIES)
 def test_awkward_numbers(family, shape, spoil):
@@ -68,7 +70,9 @@ def test_rows_without_weight_are_absent(family, shape):
     weights = np.arange(len(y)) % 3 > 0
     wanted = jaxreg.fit(X[weights], y[weights], family, tol=1e-18)
     X[~weights], y[~weights] = 1e300, 1e300 if family == "linear" else 9
-    np.testing.assert_allclose(jaxreg.fit(X, y, family, weights=weights, tol=1e-18).coef, wanted.coef, atol=1e-8)
+    np.testing.assert_allclose(
+        jaxreg.fit(X, y, family, weights=weights, tol=1e-18).coef, wanted.coef, atol=1e-8
+    )
 
 
 @pytest.mark.parametrize("shape", [(300, 4), (30_000, 40)], ids=str)
@@ -76,7 +80,15 @@ def test_rows_without_weight_are_absent(family, shape):
 def test_every_kind_of_array_gives_the_float64_answer(family, shape):
     X, y = problem(family, *shape)
     X = np.round(10 * X)
-    for given in (X.astype(np.int8), X.astype(np.float32), X.astype(np.float16), X.astype(">f8"), X > 0, np.asfortranarray(X), X.repeat(2, 1)[:, ::2]):
+    for given in (
+        X.astype(np.int8),
+        X.astype(np.float32),
+        X.astype(np.float16),
+        X.astype(">f8"),
+        X > 0,
+        np.asfortranarray(X),
+        X.repeat(2, 1)[:, ::2],
+    ):
         wanted = jaxreg.fit(np.array(given, float, order="C"), y, family, tol=1e-18)
         np.testing.assert_allclose(jaxreg.fit(given, y, family, tol=1e-18).coef, wanted.coef, atol=1e-8)
 
@@ -113,10 +125,9 @@ def test_an_exact_fit_converges(shape):
 def test_far_more_columns_than_rows(family):
     X, y = problem(family, 100, 9000)
     model = jaxreg.fit(X, y, family, l2=0.1)
-    # The optimum lies in the span of the rows, where the problem is small.
-    basis = np.linalg.qr(X.T)[0]
+    grad = X.T @ row_terms(family, model.predictor(X)[:, None], y)[1][:, 0] / len(y) + 0.1 * model.coef
     assert model.converged
-    assert model.cost == pytest.approx(jaxreg.fit(X @ basis, y, family, l2=0.1).cost, rel=1e-9)
+    assert np.abs(grad).max() < 1e-9
 
 
 def test_no_columns_gives_the_base_rate():
@@ -153,4 +164,30 @@ def test_well_predicted_data_is_not_separated(shape):
     X, y = problem("logistic", *shape, strength=100)
     model = jaxreg.fit(X, y, "logistic")
     assert model.status == "converged"
+    assert excess(model, X, y) < 1e-9
+
+
+@pytest.mark.parametrize("shape", [(400, 4), (30_000, 40), (300_000, 4)], ids=str)
+@pytest.mark.parametrize("family", ["logistic", "softmax"])
+@pytest.mark.parametrize("seed", range(3))
+def test_separation_by_a_combination_of_columns(family, shape, seed):
+    X, y = problem(family, *shape, seed=seed)
+    level = np.random.default_rng(seed).integers(1, 3, len(y))
+    level[np.flatnonzero(y == 1)[: 1 + 10 * seed]] = 0  # the level without an indicator has only one class
+    X[:, :2] = level[:, None] == [1, 2]
+    assert jaxreg.fit(X, y, family).status == "separated"
+
+
+@pytest.mark.parametrize("shape", [(400, 4), (30_000, 40)], ids=str)
+def test_separation_between_groups_of_classes(shape):
+    X, y = problem("logistic", *shape)
+    assert jaxreg.fit(X, y + 2 * (X[:, 0] > X[:, 1]), "softmax").status == "separated"
+
+
+@pytest.mark.parametrize("sharpness", [3, 30])
+def test_classes_that_pair_up(sharpness):
+    X, y = problem("logistic", 30_000, 40)
+    y = y + 2 * (sharpness * (X[:, 0] - X[:, 1]) > np.random.default_rng(9).logistic(size=len(y)))
+    model = jaxreg.fit(X, y, "softmax")
+    assert model.converged
     assert excess(model, X, y) < 1e-9
