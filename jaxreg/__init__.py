@@ -7,17 +7,23 @@ if TYPE_CHECKING:
     from jaxreg import costs, gradients
     from jaxreg.fitting.fit import fit
     from jaxreg.fitting.result import Fit
+    from jaxreg.gradcheck.check import assert_grad, check_grad, check_hvp
+    from jaxreg.gradcheck.report import Report
     from jaxreg.solvers.minimize import Minimum, minimize
     from jaxreg.status import ConvergenceWarning, Status
 
-__all__ = ["ConvergenceWarning", "Fit", "Minimum", "Status", "costs", "fit", "gradients", "minimize"]
+__all__ = ["ConvergenceWarning", "Fit", "Minimum", "Report", "Status", "assert_grad", "check_grad", "check_hvp", "costs", "fit", "gradients", "minimize"]
 
 # Names load on first use, so that `jaxreg --help` does not wait for JAX.
 _HOMES = {
     "ConvergenceWarning": "status",
     "Fit": "fitting.result",
     "Minimum": "solvers.minimize",
+    "Report": "gradcheck.report",
     "Status": "status",
+    "assert_grad": "gradcheck.check",
+    "check_grad": "gradcheck.check",
+    "check_hvp": "gradcheck.check",
     "fit": "fitting.fit",
     "minimize": "solvers.minimize",
 }

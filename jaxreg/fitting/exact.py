@@ -3,7 +3,6 @@
 from functools import partial
 
 import jax
-import numpy as np
 from jaxtyping import Array
 
 from jaxreg.design.block import Block

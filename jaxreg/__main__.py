@@ -1,0 +1,5 @@
+"""`python -m jaxreg`, which also works in a checkout that is not installed."""
+
+from jaxreg.cli import app
+
+app(prog_name="jaxreg")

@@ -1,0 +1,3 @@
+"""What the hardware gives: kernels against its ceilings, and whole fits against peers. Every answer is checked."""
+
+FORMAT = 1  # of saved results

@@ -1,0 +1,82 @@
+"""Whole fits, side by side, each to the same accuracy."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from functools import partial
+from importlib import import_module
+from time import perf_counter
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxreg.bench import machine, reference
+from jaxreg.bench.peers import PEERS, Answer, Peer
+from jaxreg.bench.timing import timed, warm_seconds, with_peak_bytes
+from jaxreg.bench.workloads import Problem
+from jaxreg.fitting.fit import fit
+
+Record = dict[str, Any]
+
+ACCURACY = 1e-8  # the relative gap to the optimal cost that a fit must come within
+TOLERANCES = 10.0 ** -np.arange(2, 13)
+FAR_BEHIND = 2.0  # a peer that is still short after this many times the best peer's time is cut off
+GRACE = 1.0  # seconds that every peer gets in any case
+
+
+def race(problem: Problem, patience: float, doing: Callable[[str], None]) -> Iterator[Record]:
+    """A record for jaxreg, then for each peer. No peer tries a tighter tolerance after `patience` seconds."""
+    doing("jaxreg")
+    optimum = reference.cost(problem, *_own(problem, tol=1e-16), problem.l2)
+
+    def attempt(call: Callable[[], Answer]) -> Record:
+        jax.clear_caches()
+        (answer, seconds), memory = with_peak_bytes(partial(timed, call))
+        gap = reference.cost(problem, *answer, problem.l2) / optimum - 1
+        gap = float(np.nan_to_num(gap, nan=1e300, posinf=1e300))
+        return {"first": seconds, "warm": None, "gap": gap, "peak_bytes": memory, "correct": abs(gap) <= ACCURACY}
+
+    for name, call in _own_entries(problem):
+        record = attempt(call)
+        yield {"solver": name, "peer": False} | record | {"warm": warm_seconds(call) if record["correct"] else None}
+    for peer in (peer for peer in PEERS if peer.installed and peer.suits(problem)):
+        doing(peer.name)
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                record = _at_loosest(peer, problem, patience, attempt)
+        except Exception as error:  # a peer's fault, or its lack of memory, must not lose the run
+            record = {"correct": False, "warm": None, "error": f"{type(error).__name__}: {error}"[:200]}
+        if record["correct"]:
+            patience = min(patience, max(GRACE, FAR_BEHIND * record["warm"]))
+        yield {"solver": peer.name, "peer": True} | record
+
+
+def _own(problem: Problem, device: Any = None, **options: Any) -> Answer:
+    with jax.default_device(device or jax.default_device.value):
+        model = fit(*problem, l2=problem.l2, **options)
+    return model.coef, model.intercept
+
+
+def _own_entries(problem: Problem) -> Iterator[tuple[str, Callable[[], Answer]]]:
+    yield "jaxreg", partial(_own, problem)
+    if not machine.on_cpu():
+        yield "jaxreg, data on device", partial(_own, problem._replace(X=jax.device_put(problem.X)))
+        yield "jaxreg on the CPU", partial(_own, problem, jax.devices("cpu")[0])
+
+
+def _at_loosest(peer: Peer, problem: Problem, patience: float, attempt: Callable[..., Record]) -> Record:
+    """The peer at the loosest tolerance, to half a decade, that is accurate enough."""
+    import_module(peer.module)
+
+    def call(tol: float) -> Answer:
+        return peer.fit(problem, tol, perf_counter() + patience + GRACE)
+
+    record: Record = {}
+    for tol in TOLERANCES.tolist():
+        record = attempt(partial(call, tol)) | {"tol": tol}
+        if record["correct"] or record["first"] > patience or not peer.has_tolerance:
+            break
+    if record["correct"] and peer.has_tolerance:
+        looser = attempt(partial(call, 3 * record["tol"])) | {"tol": 3 * record["tol"]}
+        record = looser if looser["correct"] else record
+    return record | {"warm": warm_seconds(partial(call, record["tol"])) if record["correct"] else None}

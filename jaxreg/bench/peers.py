@@ -1,0 +1,129 @@
+"""One adapter a peer. Each takes a problem and a tolerance, and gives the coefficients and the intercept."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache, partial
+from importlib.util import find_spec
+from time import perf_counter
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxreg import families
+from jaxreg.bench.workloads import Problem
+from jaxreg.design.workers import default_device
+from jaxreg.products import contract
+
+Answer = tuple[Any, Any]
+
+MAX_ITER = 20_000
+MAX_HESSIAN = 3000  # parameters; one exact Hessian of more takes longer than other solvers' whole fits
+
+
+class Peer(NamedTuple):
+    name: str
+    module: str
+    families: tuple[str, ...]
+    fit: Callable[[Problem, float, float], Answer]  # the last argument is a deadline, which it may heed
+    exact_hessian: bool = False
+    has_tolerance: bool = True
+
+    @property
+    def installed(self) -> bool:
+        return find_spec(self.module) is not None
+
+    def suits(self, problem: Problem) -> bool:
+        too_large = self.exact_hessian and np.prod(problem.shape) > MAX_HESSIAN
+        return problem.family in self.families and not too_large
+
+
+def _estimator(module: str, problem: Problem, tol: float, _deadline: float, **options: Any) -> Answer:
+    """scikit-learn, or cuML, which copies its interface."""
+    models: Any = __import__(f"{module}.linear_model").linear_model
+    strength = problem.l2 * len(problem.y)
+    if problem.family == "linear":
+        model = models.Ridge(alpha=strength, **options)
+    else:
+        model = models.LogisticRegression(C=1 / strength, tol=tol, max_iter=MAX_ITER, **options)
+    model.fit(problem.X, problem.y)
+    return np.asarray(model.coef_).T.reshape(problem.shape), np.asarray(model.intercept_)
+
+
+def _glum(problem: Problem, tol: float, _deadline: float) -> Answer:
+    from glum import GeneralizedLinearRegressor  # pyright: ignore[reportMissingImports]
+
+    family = "normal" if problem.family == "linear" else "binomial"
+    model = GeneralizedLinearRegressor(family=family, alpha=problem.l2, l1_ratio=0, gradient_tol=tol)
+    model.fit(problem.X, problem.y)
+    return model.coef_, model.intercept_
+
+
+@cache
+def _optax_step(family: str) -> tuple[Any, Callable]:
+    import optax
+
+    solver, model = optax.lbfgs(), families.named(family)
+
+    @jax.jit
+    def step(x: Any, state: Any, X: jax.Array, y: jax.Array, l2: float) -> tuple:
+        def cost(x: Any) -> jax.Array:
+            z = jnp.atleast_2d(contract("p...,mp->...m", x[0], X)) + x[1].reshape(-1, 1)
+            return jnp.mean(model.over_rows(model.loss, z, y)) + l2 / 2 * jnp.sum(x[0] ** 2)
+
+        value, grad = optax.value_and_grad_from_state(cost)(x, state=state)
+        change, state = solver.update(grad, state, x, value=value, grad=grad, value_fn=cost)
+        return optax.apply_updates(x, change), state, jnp.maximum(abs(grad[0]).max(), abs(grad[1]).max())
+
+    return solver, step
+
+
+def _optax(problem: Problem, tol: float, deadline: float) -> Answer:
+    (solver, step), data = _optax_step(problem.family), jax.device_put((problem.X, problem.y))
+    x = jnp.zeros(problem.shape), jnp.zeros(problem.shape[1:])
+    state = solver.init(x)
+    for _ in range(MAX_ITER):
+        x, state, slope = step(x, state, *data, problem.l2)
+        if not slope > tol or perf_counter() > deadline:
+            break
+    return x
+
+
+def _torch(problem: Problem, tol: float, deadline: float) -> Answer:
+    import torch  # pyright: ignore[reportMissingImports]
+
+    device, losses = "cuda" if default_device().platform == "gpu" else "cpu", torch.nn.functional
+    X, y = (torch.as_tensor(each, device=device) for each in problem[:2])
+    y = y.long() if problem.family == "softmax" else y.double()
+    coef, intercept = (X.new_zeros(shape, requires_grad=True) for shape in (problem.shape, problem.shape[1:]))
+    loss = losses.cross_entropy if problem.family == "softmax" else losses.binary_cross_entropy_with_logits
+    options = {"tolerance_grad": tol, "tolerance_change": 0, "line_search_fn": "strong_wolfe"}
+    solver = torch.optim.LBFGS([coef, intercept], max_iter=MAX_ITER, **options)
+
+    def evaluate() -> Any:
+        if perf_counter() > deadline:
+            raise TimeoutError
+        solver.zero_grad()
+        cost = loss(X @ coef + intercept, y) + problem.l2 / 2 * (coef**2).sum()
+        cost.backward()
+        return cost
+
+    with suppress(TimeoutError):
+        solver.step(evaluate)
+    return coef.detach().cpu().numpy(), intercept.detach().cpu().numpy()
+
+
+CLASSES = ("logistic", "softmax")
+_sklearn = partial(_estimator, "sklearn")
+# The likeliest winners come first, since a peer that falls far behind the best so far is cut short.
+PEERS = (
+    Peer("Ridge cholesky", "sklearn", ("linear",), partial(_sklearn, solver="cholesky"), has_tolerance=False),
+    Peer("sklearn newton-cholesky", "sklearn", CLASSES, partial(_sklearn, solver="newton-cholesky"), True),
+    Peer("glum", "glum", ("linear", "logistic"), _glum, True),
+    Peer("sklearn newton-cg", "sklearn", CLASSES, partial(_sklearn, solver="newton-cg")),
+    Peer("sklearn lbfgs", "sklearn", CLASSES, partial(_sklearn, solver="lbfgs")),
+    Peer("optax.lbfgs", "optax", CLASSES, _optax),
+    Peer("torch LBFGS", "torch", CLASSES, _torch),
+    Peer("cuML", "cuml", ("linear", *CLASSES), partial(_estimator, "cuml")),
+)

@@ -1,0 +1,1 @@
+"""Figures, drawn from plain numbers. Matplotlib is an extra, and loads only when one is drawn."""

@@ -1,0 +1,54 @@
+"""Benchmark results."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from jaxreg.plots.canvas import panels
+
+
+def draw(results: Mapping[str, Any]) -> Any:
+    """Each solver's warm time on each workload and, if kernels were timed, their shares of the ceiling."""
+    figure, axes = panels(1 + bool(results["kernels"]), (8, 5))
+    figure.suptitle(results["machine"]["device"], parse_math=False)
+    series: dict[str, dict[str, float]] = {}
+    for each in results["fits"]:
+        if each["correct"]:
+            series.setdefault(each["solver"], {})[each["workload"]] = each["warm"]
+    _dots(axes[0], series)
+    axes[0].set_xlabel("warm seconds to within 1e-8 of the optimal cost")
+    if results["kernels"]:
+        _shares(axes[1], [each for each in results["kernels"] if each["correct"]])
+    return figure
+
+
+def compare(times: Mapping[str, Mapping[str, float]]) -> Any:
+    """Two runs' times for each measurement."""
+    figure, (ax,) = panels(1, (10, 1.5 + 0.2 * max(map(len, times.values()))))
+    _dots(ax, times)
+    ax.set_xlabel("warm seconds")
+    return figure
+
+
+def _dots(ax: Any, series: Mapping[str, Mapping[str, float]]) -> None:
+    names = list(dict.fromkeys(name for times in series.values() for name in times))
+    for (label, times), marker in zip(series.items(), "Dos^v<>PX*hp", strict=False):
+        ax.plot(list(times.values()), [names.index(name) for name in times], marker, label=label, alpha=0.85)
+    ax.set_yticks(np.arange(len(names)), names, parse_math=False)
+    ax.set_xscale("log")
+    ax.invert_yaxis()
+    ax.grid(alpha=0.3)
+    for text in ax.legend(loc="upper left", bbox_to_anchor=(1, 1), fontsize=8).get_texts() if series else ():
+        text.set_parse_math(False)
+
+
+def _shares(ax: Any, kernels: list[Mapping[str, Any]]) -> None:
+    names = list(dict.fromkeys(each["kernel"] for each in kernels))
+    for name, dtype in dict.fromkeys((each["kernel"], each["dtype"]) for each in kernels):
+        points = [(k["rows"], 100 * k["share"]) for k in kernels if (k["kernel"], k["dtype"]) == (name, dtype)]
+        style = {"color": f"C{names.index(name)}", "linestyle": "-" if dtype == "float32" else ":"}
+        ax.plot(*zip(*points, strict=True), marker=".", label=f"{name}, {dtype}", **style)
+    ax.axhline(100, color="grey", linewidth=1)
+    ax.set(xscale="log", xlabel="rows", ylabel="% of the ceiling")
+    ax.legend(loc="upper left", bbox_to_anchor=(1, 1), fontsize=8)

@@ -1,0 +1,24 @@
+"""`fit` beside its peers on the published workloads. Writes results/benchmark.json and results/benchmark.png.
+
+    python scripts/benchmark.py [WORKLOAD ...]
+
+The MNIST workloads need JAXREG_DATA to name the folder that holds mnist/.
+"""
+
+import os
+import sys
+from pathlib import Path
+
+from jaxreg.cli.bench import bench
+
+if __name__ == "__main__":
+    results, data = Path("results"), os.environ.get("JAXREG_DATA")
+    results.mkdir(exist_ok=True)
+    if data is None:
+        print("JAXREG_DATA is not set, so the MNIST workloads are left out.", file=sys.stderr)
+    bench(
+        workload=sys.argv[1:] or ["all"],
+        mnist=Path(data, "mnist") if data else None,
+        out=results / "benchmark.json",
+        plot=results / "benchmark.png",
+    )
