@@ -12,7 +12,20 @@ if TYPE_CHECKING:
     from jaxreg.solvers.minimize import Minimum, minimize
     from jaxreg.status import ConvergenceWarning, Status
 
-__all__ = ["ConvergenceWarning", "Fit", "Minimum", "Report", "Status", "assert_grad", "check_grad", "check_hvp", "costs", "fit", "gradients", "minimize"]
+__all__ = [
+    "ConvergenceWarning",
+    "Fit",
+    "Minimum",
+    "Report",
+    "Status",
+    "assert_grad",
+    "check_grad",
+    "check_hvp",
+    "costs",
+    "fit",
+    "gradients",
+    "minimize",
+]
 
 # Names load on first use, so that `jaxreg --help` does not wait for JAX.
 _HOMES = {

@@ -55,14 +55,8 @@ def refuse(name: str, array: np.ndarray, bad: Bool[np.ndarray, "..."], remedy: s
         index = np.unravel_index(np.argmax(bad), bad.shape)
         place = [int(i) + (start if axis == 0 else 0) for axis, i in enumerate(index)]
         words = ", ".join(f"{axis} {i}" for axis, i in zip(("row", "column"), place, strict=False))
-        value = (
-            repr(array.item(index)).replace("nan", "NaN")
-            if array.dtype.kind == "f"
-            else repr(array.item(index))
-        )
-        raise ValueError(
-            f"{name}{place} is {value} ({words}); {remedy}" if place else f"{name} is {value}; {remedy}"
-        )
+        value = repr(array.item(index)).replace("nan", "NaN") if array.dtype.kind == "f" else repr(array.item(index))
+        raise ValueError(f"{name}{place} is {value} ({words}); {remedy}" if place else f"{name} is {value}; {remedy}")
 
 
 def require_finite(name: str, array: np.ndarray) -> None:

@@ -42,7 +42,10 @@ def right_cases(seed: int = 0) -> Iterator[Case]:
 
     squares = lambda x: jnp.sum((A @ x - b) ** 2) / 2, lambda x: A.T @ (A @ x - b)  # noqa: E731
     labels = (b > 0) * 1.0
-    logistic = lambda x: jnp.sum(jnp.logaddexp(0, A @ x) - labels * (A @ x)), lambda x: A.T @ (jax.nn.sigmoid(A @ x) - labels)
+    logistic = (
+        lambda x: jnp.sum(jnp.logaddexp(0, A @ x) - labels * (A @ x)),
+        lambda x: A.T @ (jax.nn.sigmoid(A @ x) - labels),
+    )
     common = {
         "least squares": (*squares, x),
         "logistic": (*logistic, x),
@@ -63,8 +66,18 @@ def right_cases(seed: int = 0) -> Iterator[Case]:
     yield Case("least squares at the optimum", *squares, np.linalg.lstsq(A, b)[0])
     yield Case("logistic in the tails", *logistic, 100 * x)
     yield Case("product", jnp.prod, lambda x: jnp.prod(x) / x, x)
-    yield Case("steep exponential", lambda x: jnp.sum(jnp.exp(40 * x)), lambda x: 40 * jnp.exp(40 * x), positive / 9 + 3)
-    yield Case("narrow bump", lambda x: jnp.sum(jnp.exp(-1e8 * (x - 1) ** 2)), lambda x: -2e8 * (x - 1) * jnp.exp(-1e8 * (x - 1) ** 2), 1 + 1e-4 * x)
+    yield Case(
+        "steep exponential",
+        lambda x: jnp.sum(jnp.exp(40 * x)),
+        lambda x: 40 * jnp.exp(40 * x),
+        positive / 9 + 3,
+    )
+    yield Case(
+        "narrow bump",
+        lambda x: jnp.sum(jnp.exp(-1e8 * (x - 1) ** 2)),
+        lambda x: -2e8 * (x - 1) * jnp.exp(-1e8 * (x - 1) ** 2),
+        1 + 1e-4 * x,
+    )
     yield Case("near a pole", lambda x: jnp.sum(1 / (x - 1)), lambda x: -1 / (x - 1) ** 2, 1 + 1e-6 * positive)
     yield Case("cancellation", lambda x: jnp.sum(jnp.exp(x) - 1 + x), lambda x: jnp.exp(x) + 1, 1e-10 * x)
     yield Case("near a kink", lambda x: jnp.sum(jnp.abs(x - 1)), lambda x: jnp.sign(x - 1), 1 + 1e-6 * x)
@@ -75,15 +88,37 @@ def right_cases(seed: int = 0) -> Iterator[Case]:
         ("erf", special.erf, lambda x: 2 / np.sqrt(np.pi) * np.exp(-(x**2)), x),
         ("sines plus 1e8", lambda x: np.sin(x) + 1e8, np.cos, x),
         ("float32 sines", lambda x: np.sin(x.astype(np.float32)), np.cos, x),
-        ("float32 and float64 terms", lambda x: np.sin(x.astype(np.float32)) + x**2, lambda x: np.cos(x) + 2 * x, x),
+        (
+            "float32 and float64 terms",
+            lambda x: np.sin(x.astype(np.float32)) + x**2,
+            lambda x: np.cos(x) + 2 * x,
+            x,
+        ),
         ("5,000 cubes", lambda x: x**3, lambda x: 3 * x**2, rng.standard_normal(5000)),
     ):
-        yield Case(f"NumPy {name}", lambda x, f=f: float(f(np.asarray(x)).sum()), lambda x, g=grad: g(np.asarray(x)), point)
+        yield Case(
+            f"NumPy {name}",
+            lambda x, f=f: float(f(np.asarray(x)).sum()),
+            lambda x, g=grad: g(np.asarray(x)),
+            point,
+        )
 
     kinked = np.append(x[:-1], 0)
     yield Case("abs at 0", lambda x: jnp.sum(jnp.abs(x)), jnp.sign, kinked, smooth=False)
-    yield Case("ReLU at 0", lambda x: jnp.sum(jax.nn.relu(x) + x**2), lambda x: (x >= 0) + 2 * x, kinked, smooth=False)
-    yield Case("a tied maximum", lambda x: jnp.max(x) + x[-1], lambda x: jnp.array([1.0, 0, 0, 1]), np.array([2.0, 2, 0, 1]), smooth=False)
+    yield Case(
+        "ReLU at 0",
+        lambda x: jnp.sum(jax.nn.relu(x) + x**2),
+        lambda x: (x >= 0) + 2 * x,
+        kinked,
+        smooth=False,
+    )
+    yield Case(
+        "a tied maximum",
+        lambda x: jnp.max(x) + x[-1],
+        lambda x: jnp.array([1.0, 0, 0, 1]),
+        np.array([2.0, 2, 0, 1]),
+        smooth=False,
+    )
     yield Case("root at 0", lambda x: jnp.sum(jnp.sqrt(x)), lambda x: 0.5 / jnp.sqrt(x), np.abs(kinked), smooth=False)
 
 
@@ -107,7 +142,9 @@ def wrong_cases(seed: int = 0) -> Iterator[Case]:
                 yield case._replace(name=f"{case.name}: {slip}", grad=grad, right=False)
 
 
-def _changed(f: Callable, grad: Callable, times: float = 1, unit: Any = 1, plus: float = 0) -> tuple[Callable, Callable]:
+def _changed(
+    f: Callable, grad: Callable, times: float = 1, unit: Any = 1, plus: float = 0
+) -> tuple[Callable, Callable]:
     return lambda x: plus + times * f(x / unit), lambda x: times * grad(x / unit) / unit
 
 
@@ -124,7 +161,9 @@ def _rosenbrock_gradient(x: Any) -> Any:
     return jnp.pad(valley, (1, 0)) + jnp.pad(-2 * x[:-1] * valley - 2 * (1 - x[:-1]), (0, 1))
 
 
-def _network(X: np.ndarray, y: np.ndarray, unit: Callable, slope: Callable, width: int, rng: np.random.Generator) -> tuple:
+def _network(
+    X: np.ndarray, y: np.ndarray, unit: Callable, slope: Callable, width: int, rng: np.random.Generator
+) -> tuple:
     """One hidden layer under a squared loss, with back-propagation by hand."""
 
     def forward(x: Any) -> tuple:
@@ -135,4 +174,8 @@ def _network(X: np.ndarray, y: np.ndarray, unit: Callable, slope: Callable, widt
         z, v, error = forward(x)
         return jnp.concatenate([(X.T @ (error[:, None] * v * slope(z))).ravel(), error @ unit(z)]) / len(y)
 
-    return lambda x: jnp.mean(forward(x)[2] ** 2) / 2, backward, rng.standard_normal((X.shape[1] + 1) * width) / 2
+    return (
+        lambda x: jnp.mean(forward(x)[2] ** 2) / 2,
+        backward,
+        rng.standard_normal((X.shape[1] + 1) * width) / 2,
+    )

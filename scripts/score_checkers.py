@@ -56,7 +56,11 @@ def score(seed: int) -> None:
             if slipped and checker is by_jaxreg:
                 print(f"{verdict}: {case.name}", file=sys.stderr)
         rows.append([name, *(str(tally[verdict]) for verdict in ("pass", "fail", "inconclusive"))])
-    columns = f"passed, of {len(cases) - right} wrong", f"failed, of {right} right", f"inconclusive, of {smooth} smooth"
+    columns = (
+        f"passed, of {len(cases) - right} wrong",
+        f"failed, of {right} right",
+        f"inconclusive, of {smooth} smooth",
+    )
     print_table(["checker", *columns], rows)
 
 
@@ -68,7 +72,9 @@ def needle() -> None:
 
     report, seconds = timed(lambda: jaxreg.check_grad(lambda x: np.sin(np.asarray(x)).sum(), x, grad))
     found = [entry.index[0] for entry in report.wrong]
-    print(f"Entry {place} of a million is off by 0.1%: found {found} in {report.evaluations} evaluations, {seconds:.1f} s")
+    print(
+        f"Entry {place} of a million is off by 0.1%: found {found} in {report.evaluations} evaluations, {seconds:.1f} s"
+    )
 
 
 def mnist(folder: Path) -> None:
@@ -79,7 +85,9 @@ def mnist(folder: Path) -> None:
     compiled = jax.jit(cost)
     flat = lambda f: lambda x: np.ravel(f(x.reshape(theta.shape), *data))  # noqa: E731
     _, theirs = timed(lambda: scipy.optimize.check_grad(flat(compiled), flat(grad), theta.ravel()))
-    print(f"MNIST softmax: {report.verdict} in {ours:.2f} s, compiles included; SciPy {theirs:.1f} s, {theirs / ours:.0f}x")
+    print(
+        f"MNIST softmax: {report.verdict} in {ours:.2f} s, compiles included; SciPy {theirs:.1f} s, {theirs / ours:.0f}x"
+    )
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """The tutorial's vectorisation lesson: four forms of each cost and gradient agree, at very different speeds.
 
-    python scripts/vectorisation.py [ROWS]
+python scripts/vectorisation.py [ROWS]
 """
 
 import sys
@@ -35,7 +35,11 @@ def mapped(cost: Callable, reduction: str) -> Callable:
 
 def main(rows: int = 100_000, columns: int = 14) -> None:
     rng, table = np.random.default_rng(0), []
-    host = rng.standard_normal(columns), rng.standard_normal((rows, columns)), rng.integers(2, size=rows) * 1.0
+    host = (
+        rng.standard_normal(columns),
+        rng.standard_normal((rows, columns)),
+        rng.integers(2, size=rows) * 1.0,
+    )
     device = jax.device_put(host)
     for name, by_numpy, reduction in (("linear", numpy_linear, "mean"), ("logistic", numpy_logistic, "sum")):
         cost = getattr(costs, name)
@@ -45,7 +49,10 @@ def main(rows: int = 100_000, columns: int = 14) -> None:
             "vmap": partial(mapped(cost, reduction), *device),
             "jit": partial(jax.jit(jax.value_and_grad(partial(cost, reduction=reduction))), *device),
         }
-        wanted, seconds = np.hstack(forms["loop"]()), {form: warm_seconds(call) for form, call in forms.items()}
+        wanted, seconds = (
+            np.hstack(forms["loop"]()),
+            {form: warm_seconds(call) for form, call in forms.items()},
+        )
         for form, call in forms.items():
             error = np.abs(np.hstack(call()) - wanted).max() / np.abs(wanted).max()
             if not error < 1e-10:

@@ -58,9 +58,7 @@ def test_tails_are_finite_and_exact(family, dtype):
     cost = getattr(costs, family)
     assert cost(theta, X, y, "sum") == 2000
     assert cost(theta, X, y).dtype == dtype
-    assert (
-        jax.grad(cost)(theta, X, y).ravel()[-1] == getattr(gradients, family)(theta, X, y).ravel()[-1] == 0.5
-    )
+    assert jax.grad(cost)(theta, X, y).ravel()[-1] == getattr(gradients, family)(theta, X, y).ravel()[-1] == 0.5
     np.testing.assert_array_equal(jax.hessian(cost)(theta, X, y), 0)
 
 

@@ -34,11 +34,17 @@ def race(problem: Problem, patience: float, doing: Callable[[str], None]) -> Ite
         (answer, seconds), memory = with_peak_bytes(partial(timed, call))
         gap = reference.cost(problem, *answer, problem.l2) / optimum - 1
         gap = float(np.nan_to_num(gap, nan=1e300, posinf=1e300))
-        return {"first": seconds, "warm": None, "gap": gap, "peak_bytes": memory, "correct": abs(gap) <= ACCURACY}
+        return {
+            "first": seconds,
+            "warm": None,
+            "gap": gap,
+            "peak_bytes": memory,
+            "correct": abs(gap) <= ACCURACY,
+        }
 
     for name, call in _own_entries(problem):
         record = attempt(call)
-        yield {"solver": name, "peer": False} | record | {"warm": warm_seconds(call) if record["correct"] else None}
+        yield ({"solver": name, "peer": False} | record | {"warm": warm_seconds(call) if record["correct"] else None})
     for peer in (peer for peer in PEERS if peer.installed and peer.suits(problem)):
         doing(peer.name)
         try:

@@ -31,8 +31,20 @@ def measure(problem: Problem, dtype: str, ceilings: dict[str, float]) -> Iterato
         error = float(np.nan_to_num(np.abs(found - wanted).max() / np.abs(wanted).max(), nan=1e300))
         least = max(X.nbytes / ceilings["bandwidth"], 2 * m * p * products / ceilings[dtype])
         correct = error <= ALLOWED[dtype]
-        times = {"transfer": transfer, "compile": compiling, "run": run, "share": least / run if correct else None}
-        return {"kernel": name, "rows": m, "columns": p, "dtype": dtype, "error": error, "correct": correct} | times
+        times = {
+            "transfer": transfer,
+            "compile": compiling,
+            "run": run,
+            "share": least / run if correct else None,
+        }
+        return {
+            "kernel": name,
+            "rows": m,
+            "columns": p,
+            "dtype": dtype,
+            "error": error,
+            "correct": correct,
+        } | times
 
     by_autodiff = jax.grad(costs.logistic)
     for name, kernel, theta, products, wanted in (

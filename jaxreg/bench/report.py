@@ -66,7 +66,16 @@ def fit_table(results: Results) -> Table:
             continue
         first = duration(each["first"]) if each["correct"] else f"short at {duration(each['first'])}"
         ratio = f"{each['warm'] / mine:.1f}x" if each["warm"] and mine else "-"
-        rows.append([*row, first, duration(each["warm"]), ratio, f"{each['peak_bytes'] / 1e6:,.0f} MB", f"{each['gap']:.0e}"])
+        rows.append(
+            [
+                *row,
+                first,
+                duration(each["warm"]),
+                ratio,
+                f"{each['peak_bytes'] / 1e6:,.0f} MB",
+                f"{each['gap']:.0e}",
+            ]
+        )
     columns = ["workload", "solver", "first call", "warm", "to jaxreg", "memory", "gap"]
     return Table(columns, rows, "Fits to within 1e-8 of the optimal cost")
 
@@ -100,7 +109,12 @@ def warm_times(results: Results) -> dict[str, float]:
 def comparison(first: Results, second: Results) -> Table:
     a, b = warm_times(first), warm_times(second)
     rows = [
-        [name, duration(a.get(name)), duration(b.get(name)), f"{a[name] / b[name]:.2f}x" if name in a and name in b else "-"]
+        [
+            name,
+            duration(a.get(name)),
+            duration(b.get(name)),
+            f"{a[name] / b[name]:.2f}x" if name in a and name in b else "-",
+        ]
         for name in a | b
     ]
     title = f"A: {first['machine']['device']}; B: {second['machine']['device']}"

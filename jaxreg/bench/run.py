@@ -44,7 +44,12 @@ def run(
             yield from kernels.measure(problem, dtype, results["ceilings"])
 
     def race(name: str, problem: Any) -> Iterator[dict]:
-        facts = {"workload": name, "family": problem.family, "rows": len(problem.y), "columns": problem.shape[0]}
+        facts = {
+            "workload": name,
+            "family": problem.family,
+            "rows": len(problem.y),
+            "columns": problem.shape[0],
+        }
         return (facts | record for record in fits.race(problem, patience, lambda who: doing(f"{name}: {who}")))
 
     with jax.enable_x64(True):

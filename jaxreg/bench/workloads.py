@@ -49,9 +49,7 @@ def synthetic(
     return Problem(X, y, family)
 
 
-def _targets(
-    X: np.ndarray, family: str, classes: int, rng: np.random.Generator, shift: float = 0.0
-) -> np.ndarray:
+def _targets(X: np.ndarray, family: str, classes: int, rng: np.random.Generator, shift: float = 0.0) -> np.ndarray:
     z = X @ rng.standard_normal((X.shape[1], classes if family == "softmax" else 1))
     z = 2 * (z - z.mean(axis=0)) / z.std(axis=0) + shift
     if family == "softmax":
@@ -137,4 +135,6 @@ def ladder(rows: list[int]) -> dict[str, Workload]:
 
 def everyday(rows: list[int], quick: bool) -> dict[str, Workload]:
     """The fits of a plain run: the ladder of sizes, and a sample of other kinds."""
-    return ladder(rows) | {name: PUBLISHED[name] for name in (() if quick else ("raw", "wide", "least-squares", "classes"))}
+    return ladder(rows) | {
+        name: PUBLISHED[name] for name in (() if quick else ("raw", "wide", "least-squares", "classes"))
+    }

@@ -16,7 +16,8 @@ QUICK_PATIENCE, PATIENCE = 2.0, 60.0  # seconds after which a peer tries no tigh
 def bench(
     quick: Annotated[bool, typer.Option("--quick", help="Smaller sizes, in under three minutes.")] = False,
     workload: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="Time only these fits; `all` is the published set.")
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Time only these fits; `all` is the published set."),
     ] = None,
     mnist: Annotated[Path | None, typer.Option(metavar="DIR", help="MNIST's folder, for its workloads.")] = None,
     compare: Annotated[
@@ -37,11 +38,17 @@ def bench(
             raise ValueError(f"cannot write {out}: name a file in a folder that exists")
         if compare:
             runs = [report.load(path) for path in compare]
-            results = {f"{letter}: {run['machine']['device']}": report.warm_times(run) for letter, run in zip("AB", runs, strict=True)}
+            results = {
+                f"{letter}: {run['machine']['device']}": report.warm_times(run)
+                for letter, run in zip("AB", runs, strict=True)
+            }
             tables, heading, notes = [report.comparison(*runs)], "", []
         else:
             results = _run(quick, workload, mnist)
-            tables, heading = [report.kernel_table(results), report.fit_table(results)], report.heading(results)
+            tables, heading = (
+                [report.kernel_table(results), report.fit_table(results)],
+                report.heading(results),
+            )
             notes = report.notes(results)
 
         if as_json:

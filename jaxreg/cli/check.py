@@ -16,7 +16,9 @@ RANDOM_SIZE = 5  # of the vector that a function is tried on when no point is gi
 
 
 def check(
-    target: Annotated[str | None, typer.Argument(metavar="[FAMILY | module:function]", help="Default: every family.")] = None,
+    target: Annotated[
+        str | None, typer.Argument(metavar="[FAMILY | module:function]", help="Default: every family.")
+    ] = None,
     grad: Annotated[str | None, typer.Option(metavar="module:function", help="Your own gradient of it.")] = None,
     at: Annotated[str | None, typer.Option(metavar="POINT", help="x, as JSON or as module:name.")] = None,
     args: Annotated[str | None, typer.Option(metavar="module:name", help="A tuple of further arguments.")] = None,
@@ -66,7 +68,9 @@ def _check_own(target: str, grad: str | None, at: str | None, args: str | None, 
     try:
         report = check_grad(f, x, gradient, extra)
     except Exception as error:  # the user's code may raise anything
-        raise ValueError(f"{target} could not be checked: {type(error).__name__}: {error}; see --at and --args") from None
+        raise ValueError(
+            f"{target} could not be checked: {type(error).__name__}: {error}; see --at and --args"
+        ) from None
     if plot:
         report.plot(plot)
     return report
@@ -95,6 +99,8 @@ def _point(text: str) -> Any:
 def _record(report: Any) -> dict[str, Any]:
     def plain(fields: dict[str, Any]) -> dict[str, Any]:
         """JSON has no NaN or infinity."""
-        return {k: str(v) if isinstance(v, float) and not math.isfinite(v) else v for k, v in fields.items() if k[0] != "_"}
+        return {
+            k: str(v) if isinstance(v, float) and not math.isfinite(v) else v for k, v in fields.items() if k[0] != "_"
+        }
 
     return plain(vars(report)) | {"wrong": [plain(entry._asdict()) for entry in report.wrong]}

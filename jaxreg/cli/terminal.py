@@ -64,6 +64,8 @@ def progress() -> Iterator[Callable[[str], None]]:
     errors = console(stderr=True)
     columns = SpinnerColumn(), TextColumn("{task.description}", markup=False), TimeElapsedColumn()
     # Drawing takes the interpreter's lock from work that may be being timed, so it is seldom.
-    with Progress(*columns, console=errors, transient=True, disable=not errors.is_terminal, refresh_per_second=2) as bar:
+    with Progress(
+        *columns, console=errors, transient=True, disable=not errors.is_terminal, refresh_per_second=2
+    ) as bar:
         task = bar.add_task("starting")
         yield lambda doing: bar.update(task, description=printable(doing), refresh=True)

@@ -76,7 +76,11 @@ def _print(results: dict[str, Any], sample: bool, as_json: bool) -> None:
     for name, result in results.items():
         model, is_digits = result.model, name != Exercise.HOUSING
         facts = {"seconds": result.seconds, "status": model.status, "iterations": model.n_iter}
-        sizes = {"train_rows": result.train_rows, "test_rows": len(result.actual), "sample": sample and is_digits}
+        sizes = {
+            "train_rows": result.train_rows,
+            "test_rows": len(result.actual),
+            "sample": sample and is_digits,
+        }
         records[name] = result.scores | facts | sizes
         scores = [f"{score:.2%} right" if is_digits else f"{score:.3f} RMS" for score in result.scores.values()]
         label = name + " (sample)" * sizes["sample"]

@@ -30,9 +30,7 @@ class Columns(NamedTuple):
     def far(self) -> bool:
         """Whether the change must be made to X itself, because making it to X's products would lose too much."""
         gain = self.gain[:-1]
-        return bool(
-            np.any((np.abs(self.shift) * gain > FAR) | (gain > VAST) | ((0 < gain) & (gain < 1 / VAST)))
-        )
+        return bool(np.any((np.abs(self.shift) * gain > FAR) | (gain > VAST) | ((0 < gain) & (gain < 1 / VAST))))
 
     def identity(self) -> "Columns":
         """The columns of a matrix that has been through this change."""
@@ -52,17 +50,13 @@ class Columns(NamedTuple):
             gram = gram - np.outer(shift, edge) - np.outer(edge, shift)
             varying = self.gain > 0
             loss = float(
-                np.max(
-                    before[varying] / np.abs(np.diagonal(gram)[varying]).clip(1e-8 * before[varying] + 1e-300)
-                )
+                np.max(before[varying] / np.abs(np.diagonal(gram)[varying]).clip(1e-8 * before[varying] + 1e-300))
             )
         if (self.gain != 1).any():
             gram = gram * self.gain[:, None].astype(gram.dtype) * self.gain.astype(gram.dtype)
         return gram, max(loss, 1.0)
 
-    def restore(
-        self, theta: Float[np.ndarray, "k q"]
-    ) -> tuple[Float[np.ndarray, "k p"], Float[np.ndarray, " k"]]:
+    def restore(self, theta: Float[np.ndarray, "k q"]) -> tuple[Float[np.ndarray, "k p"], Float[np.ndarray, " k"]]:
         """The coefficients and the intercepts in the user's units."""
         theta = theta * self.gain
         return theta[:, :-1], theta[:, -1] - theta[:, :-1] @ self.shift

@@ -50,9 +50,7 @@ class Dense(Rows):
 
         return add(share_out(lambda share: add(self._map(share, kernel, options, args)), self._count))
 
-    def samples(
-        self, sizes: list[int], kernel: Callable[..., Any], options: Options, *args: Any
-    ) -> list[Rows]:
+    def samples(self, sizes: list[int], kernel: Callable[..., Any], options: Options, *args: Any) -> list[Rows]:
         """For each output, a sample of rows whose weights stand in for a value that every row has.
 
         The kernel returns the value and the importance, each of shape (outputs, rows).
@@ -60,15 +58,11 @@ class Dense(Rows):
 
         def survey(share: range) -> sampling.Candidates:
             results = zip(share, self._map(share, kernel, options, args), strict=True)
-            return sampling.best(
-                (sampling.candidates(*pair, i * self._size) for i, pair in results), max(sizes)
-            )
+            return sampling.best((sampling.candidates(*pair, i * self._size) for i, pair in results), max(sizes))
 
         bare = replace(self, offset=None)
         if min(sizes) >= 4 * self.rows:
-            shares = share_out(
-                lambda share: [pair[0] for pair in self._map(share, kernel, options, args)], self._count
-            )
+            shares = share_out(lambda share: [pair[0] for pair in self._map(share, kernel, options, args)], self._count)
             ordered = [shares[i % len(shares)][i // len(shares)] for i in range(self._count)]
             return [replace(bare, weights=values[: self.rows], total=1.0) for values in np.hstack(ordered)]
         drawn = sampling.draw(share_out(survey, self._count), sizes)

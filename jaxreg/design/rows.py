@@ -71,9 +71,7 @@ class Rows:
 
     def standardise(self, rows: slice, out: Float[np.ndarray, "n p"]) -> Float[np.ndarray, "n p"]:
         """Write the rows to `out` in the changed units, rounding last. Those without weight become zero."""
-        centred = np.subtract(
-            self.read(rows), self.columns.shift, out=out if out.dtype == np.float64 else None
-        )
+        centred = np.subtract(self.read(rows), self.columns.shift, out=out if out.dtype == np.float64 else None)
         if not self.weights[rows].all():
             centred[self.weights[rows] == 0] *= 0  # keeps a NaN, for the caller to report
         return np.multiply(centred, self.columns.gain[:-1], out=out)
@@ -142,8 +140,6 @@ class Rows:
             return part * np.sqrt(self.weights[rows, None] / np.float64(self.total))
 
         def merge(parts: Iterable[np.ndarray]) -> np.ndarray:
-            return reduce(
-                lambda R, part: np.linalg.qr(np.vstack([R, part]), "r"), parts, np.zeros((0, self.width))
-            )
+            return reduce(lambda R, part: np.linalg.qr(np.vstack([R, part]), "r"), parts, np.zeros((0, self.width)))
 
         return merge(self.chunks(lambda chunks: merge(map(root, chunks)), least=3 * self.width))

@@ -18,15 +18,11 @@ class Candidates(NamedTuple):
     row: Int[np.ndarray, "k n"]
 
 
-def candidates(
-    value: Float[np.ndarray, "k n"], importance: Float[np.ndarray, "k n"], start: int
-) -> Candidates:
+def candidates(value: Float[np.ndarray, "k n"], importance: Float[np.ndarray, "k n"], start: int) -> Candidates:
     """Rows from `start` on. Their luck depends on `start` alone, so the same call gives the same sample."""
     n = value.shape[1]
     luck = 1 - np.random.default_rng(start).random(n)
-    return Candidates(
-        importance / luck, importance, value, np.broadcast_to(np.arange(start, start + n), value.shape)
-    )
+    return Candidates(importance / luck, importance, value, np.broadcast_to(np.arange(start, start + n), value.shape))
 
 
 def best(parts: Iterable[Candidates], size: int) -> Candidates:
@@ -47,9 +43,7 @@ def _thin(parts: list[Candidates], keep: int) -> Candidates:
     return Candidates(*(np.take_along_axis(field, top, axis=1) for field in merged))
 
 
-def draw(
-    parts: list[Candidates], sizes: list[int]
-) -> Iterator[tuple[Int[np.ndarray, " n"], Float[np.ndarray, " n"]]]:
+def draw(parts: list[Candidates], sizes: list[int]) -> Iterator[tuple[Int[np.ndarray, " n"], Float[np.ndarray, " n"]]]:
     """Each sample's rows, in order, and their values over their chances, which makes sums unbiased."""
     for priority, importance, value, row, size in zip(*_thin(parts, max(sizes) + 1), sizes, strict=True):
         bar = np.partition(priority, -size - 1)[-size - 1] if len(row) > size else 0

@@ -42,15 +42,11 @@ class Frame(NamedTuple):
         return Evaluation(jnp.sum(block.weights * losses), 0).penalised(theta, self.ridge).cost / self.unit**2
 
 
-def run(
-    objective: Objective, progress: Progress, optimiser: Optimiser, batch_size: int | None, seed: int
-) -> None:
+def run(objective: Objective, progress: Progress, optimiser: Optimiser, batch_size: int | None, seed: int) -> None:
     """Run the optimiser, then have the result judged as any other solver's would be."""
     design, family = objective.design, objective.family
     unit = np.sqrt(2 * objective(progress.theta).cost) if family.quadratic else 1.0
-    frame = Frame(
-        progress.theta, _metric(objective, progress, batch_size), float(unit) or 1.0, objective.ridge
-    )
+    frame = Frame(progress.theta, _metric(objective, progress, batch_size), float(unit) or 1.0, objective.ridge)
     rule = Rule(CAUTION * progress.tol, progress.max_iter, 0.0)
     fixed = (family, optimiser, jax.device_put(design.whole(pad=False)), frame, rule)
 
@@ -110,6 +106,4 @@ def _stretch(
         return jax.lax.scan(on_batch, (state.x, state.inner), batches)[0]
 
     cost = partial(frame.cost, family, block)
-    return loops.stretch(
-        partial(optax_loop.step, optimiser, cost, rule, move=epoch if batch else None), state
-    )
+    return loops.stretch(partial(optax_loop.step, optimiser, cost, rule, move=epoch if batch else None), state)

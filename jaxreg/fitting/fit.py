@@ -69,11 +69,7 @@ def fit(
     _check_solver(solver, batch_size, seed)
     small = m * p <= SMALL_CELLS and not is_optimiser(solver)
     tol = (SMALL_TOL if small else TOL) if tol is None else checks.nonnegative("tol", tol)
-    max_iter = (
-        (MAX_EPOCHS if batch_size else MAX_ITER)
-        if max_iter is None
-        else checks.whole("max_iter", max_iter, 0)
-    )
+    max_iter = (MAX_EPOCHS if batch_size else MAX_ITER) if max_iter is None else checks.whole("max_iter", max_iter, 0)
 
     if model.targets == "real":
         classes, y, totals = None, inputs.numbers("y", y, m), None
@@ -124,16 +120,12 @@ def fit(
 def _check_solver(solver: Any, batch_size: Any, seed: Any) -> None:
     if not is_optimiser(solver) and not (isinstance(solver, str) and solver in strategy.SOLVERS):
         names = ", ".join(map(repr, strategy.SOLVERS))
-        raise ValueError(
-            f"solver is {solver!r}, but must be one of {names}, or an optimiser such as optax.adam(0.1)"
-        )
+        raise ValueError(f"solver is {solver!r}, but must be one of {names}, or an optimiser such as optax.adam(0.1)")
     if batch_size is not None:
         checks.whole("batch_size", batch_size, 1)
         checks.whole("seed", seed, 0)
         if not is_optimiser(solver):
-            raise ValueError(
-                f"batch_size needs an optax optimiser, such as solver=optax.sgd(0.1), not {solver!r}"
-            )
+            raise ValueError(f"batch_size needs an optax optimiser, such as solver=optax.sgd(0.1), not {solver!r}")
 
 
 def _start(design: Dense, totals: np.ndarray | None) -> np.ndarray:

@@ -48,9 +48,7 @@ class Progress:
             if separation.by_one_column(objective).any():
                 self.code = Code.SEPARATED
 
-    def settle_drift(
-        self, objective: Objective, search: Search, inverse: Preconditioner | None = None
-    ) -> None:
+    def settle_drift(self, objective: Objective, search: Search, inverse: Preconditioner | None = None) -> None:
         """Large steps at a tiny gap are separation, or else a reason to go on and look again later.
 
         A direction that came from an approximate `inverse` of the Hessian is first cleared of its noise.

@@ -44,9 +44,7 @@ class Fit:
         if X.shape[1] != len(self.coef):
             raise ValueError(f"X has {X.shape[1]} columns, but the model was fitted on {len(self.coef)}")
         if self.had_offset and offset is None:
-            raise ValueError(
-                "the model was fitted with an offset, so pass offset= for these rows (zeros for none)"
-            )
+            raise ValueError("the model was fitted with an offset, so pass offset= for these rows (zeros for none)")
         z = np.empty((len(X), *self.coef.shape[1:]))
         rows = max(1, len(X) if X.dtype == np.float64 else SCAN_CELLS // max(1, X.shape[1]))
         with np.errstate(all="ignore"):

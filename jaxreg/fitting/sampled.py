@@ -53,11 +53,7 @@ class Descent:
         # Where rows far outnumber columns, a larger sample costs no more than the pass that draws it.
         self.per_dimension = max(ROWS_PER_DIMENSION, 2 * design.rows / design.width**2 / design.outputs)
         self.sampled_at, self.passes, self.gaps = progress.theta, 1, []
-        if (
-            self.form is not Form.CHOLESKY
-            or design.rows * design.width < FLOAT32_CELLS
-            or design.width < FLOAT32_WIDTH
-        ):
+        if self.form is not Form.CHOLESKY or design.rows * design.width < FLOAT32_CELLS or design.width < FLOAT32_WIDTH:
             self.float32_after = np.inf
         self._maybe_round()
         state, self.found = lbfgs.init(progress.theta, progress.n_iter), self.objective(progress.theta)
@@ -164,9 +160,7 @@ class Descent:
         if self.preconditioner is None:
             self.preconditioner = curvature.first(self.objective, theta, grad, self.form, rows * FIRST_SHARE)
         else:
-            self.preconditioner = curvature.sample(
-                self.objective, theta, grad, self.preconditioner, self.form, rows
-            )
+            self.preconditioner = curvature.sample(self.objective, theta, grad, self.preconditioner, self.form, rows)
             if self._weak and self.objective is self.exact:
                 self.form, self.float32_after = Form.QR, np.inf
             elif self._weak:

@@ -77,9 +77,7 @@ def _from_subsample(objective: Objective, progress: Progress, form: Form) -> Pre
         return None
     # The subsample's optimum is about one unit of cost a parameter from the whole's; no need to get closer.
     trial = Progress(progress.theta, tol=0.03 * progress.theta.size / size, max_iter=SUBSAMPLE_ITERATIONS)
-    first = Descent(
-        replace(part, ridge=part.ridge + SUBSAMPLE_PRIOR / size), trial, form, float32_after=np.inf
-    )
+    first = Descent(replace(part, ridge=part.ridge + SUBSAMPLE_PRIOR / size), trial, form, float32_after=np.inf)
     first.run()
     if trial.code is not Code.CONVERGED or first.preconditioner is None:
         return None

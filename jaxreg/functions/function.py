@@ -14,7 +14,11 @@ from jaxtyping import PyTree
 
 from jaxreg.functions.layout import Layout, Mismatch
 
-NARROW = {"bf16": "bfloat16", "f16": "float16", "f32": "float32"}  # as a traced program spells them, coarsest first
+NARROW = {
+    "bf16": "bfloat16",
+    "f16": "float16",
+    "f32": "float32",
+}  # as a traced program spells them, coarsest first
 
 
 class Function:
@@ -25,7 +29,12 @@ class Function:
     """
 
     def __init__(
-        self, f: Callable, layout: Layout, args: tuple, promoted: bool, finish: Callable = lambda result: result
+        self,
+        f: Callable,
+        layout: Layout,
+        args: tuple,
+        promoted: bool,
+        finish: Callable = lambda result: result,
     ) -> None:
         self.layout, self.promoted = layout, promoted
         self.x64 = promoted or bool(jax.config.jax_enable_x64)  # pyright: ignore[reportAttributeAccessIssue]
@@ -77,7 +86,11 @@ class Function:
         def on_host(flat: np.ndarray) -> np.ndarray:
             # The callback's thread is outside our scope, where JAX would round float64; bytes pass unchanged.
             with self.scope():
-                return self(np.asarray(flat).ravel().view(dtype).astype(np.float64)).astype(dtype)[..., None].view(np.uint8)
+                return (
+                    self(np.asarray(flat).ravel().view(dtype).astype(np.float64))
+                    .astype(dtype)[..., None]
+                    .view(np.uint8)
+                )
 
         dtype = flat.dtype
         result = jax.ShapeDtypeStruct((*self.value.shape, dtype.itemsize), np.uint8)

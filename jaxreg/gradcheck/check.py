@@ -47,7 +47,9 @@ def assert_grad(f: Callable, x: PyTree, grad: Callable | PyTree | None = None, a
     return report
 
 
-def check_hvp(f: Callable, x: PyTree, hvp: Callable | None = None, grad: Callable | None = None, args: tuple = ()) -> Report:
+def check_hvp(
+    f: Callable, x: PyTree, hvp: Callable | None = None, grad: Callable | None = None, args: tuple = ()
+) -> Report:
     """Check second derivatives: `hvp(x, v, *args)` should be the Hessian times v, here for a random v.
 
     That product is the gradient of `grad(x) · v`, which is what gets checked. `grad` defaults to `jax.grad(f)`.

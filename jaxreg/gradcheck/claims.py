@@ -34,7 +34,10 @@ def collect(grad: Callable | None, function: Function) -> Claims:
         return jax.grad(lambda x, weights: jnp.sum(jnp.where(weights != 0, jnp.ravel(f(x)), 0) * weights))
 
     def forward(f: Callable) -> Callable:
-        return lambda x, weights: jnp.sum(jnp.where(weights[:, None] != 0, jax.jacfwd(f)(x).reshape(len(weights), -1), 0) * weights[:, None], 0)
+        return lambda x, weights: jnp.sum(
+            jnp.where(weights[:, None] != 0, jax.jacfwd(f)(x).reshape(len(weights), -1), 0) * weights[:, None],
+            0,
+        )
 
     errors, x = [], function.layout.flat
     for transform in (backward, forward)[: function.differentiable * (1 + (len(x) <= FORWARD_ENTRIES))]:
@@ -50,5 +53,3 @@ def collect(grad: Callable | None, function: Function) -> Claims:
     if grad is None:
         raise TypeError("JAX cannot differentiate f, so there is no gradient to check; pass grad=")
     return Claims(function, supplied, None)
-
-

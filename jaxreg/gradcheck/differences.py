@@ -79,7 +79,12 @@ def _search(value: float, noise: Noise, line: Line, claim: float, aim: float) ->
     top = longest(line)
     if np.isfinite(claim) and claim != 0:
         top = np.clip(FAINT * noise.level / abs(claim), top, top / np.finfo(float).eps)
-    levels = list(map(Level._make, zip(*(yield from differences(UNEVEN * noise.finest * CLIMB ** np.arange(1, 4))), strict=True)))
+    levels = list(
+        map(
+            Level._make,
+            zip(*(yield from differences(UNEVEN * noise.finest * CLIMB ** np.arange(1, 4))), strict=True),
+        )
+    )
     if not np.isfinite(levels[0].slope):
         return Slope(np.nan, np.inf, float(levels[0].step), edge=True)
 

@@ -37,7 +37,11 @@ def judge(evidence: Evidence) -> Findings:
         rough[entry] = slope.edge or slope.kink > 0
         if rough[entry]:
             doubts.append(_roughness(slope, f"in {_name(evidence, entry)}", scale[entry]))
-    doubts += [_roughness(slope, "along a random direction") for _, slope in evidence.directions[:1] if slope.edge or slope.kink]
+    doubts += [
+        _roughness(slope, "along a random direction")
+        for _, slope in evidence.directions[:1]
+        if slope.edge or slope.kink
+    ]
 
     faults = {}
     for witness in witnesses:
@@ -50,7 +54,9 @@ def judge(evidence: Evidence) -> Findings:
     if faults and sound:
         # The gradient that fits every measured slope speaks for the entries that were not measured, or not as well.
         (wrong,) = faults.values()
-        wrong |= disputed & (np.abs(witnesses[0].values - witnesses[1].values) * evidence.noise.typical > PLAIN_DISPUTE * size)
+        wrong |= disputed & (
+            np.abs(witnesses[0].values - witnesses[1].values) * evidence.noise.typical > PLAIN_DISPUTE * size
+        )
         closer = ~rough & (sound[0].slack < error)
         truth[closer], error[closer] = sound[0].values[closer], sound[0].slack[closer]
     elif not faults and disputed.any():
@@ -78,7 +84,11 @@ def _convict(evidence: Evidence, witness: Witness, doubts: list[str]) -> tuple[n
 
     def stands(line: Line, slope: Slope, where: str) -> bool:
         nonlocal upheld
-        if upheld < GUARDED and not slope.kink and witness.varies_too_fast(evidence.probe.x, line, slope, evidence.noise):
+        if (
+            upheld < GUARDED
+            and not slope.kink
+            and witness.varies_too_fast(evidence.probe.x, line, slope, evidence.noise)
+        ):
             doubts.append(f"{where}, the slope changes within any step that is long enough to measure it")
             return False
         upheld += 1
@@ -96,7 +106,10 @@ def _convict(evidence: Evidence, witness: Witness, doubts: list[str]) -> tuple[n
     if any(slope.edge for slope in evidence.entries.values()):
         wrong &= np.isfinite(witness.values) | np.isin(np.arange(len(wrong)), list(evidence.entries))
     astray = not wrong.any() and any(
-        not slope.kink and np.isfinite(line.along(witness.values)) and witness.excess(line, slope) > 0 and stands(line, slope, "along a random direction")
+        not slope.kink
+        and np.isfinite(line.along(witness.values))
+        and witness.excess(line, slope) > 0
+        and stands(line, slope, "along a random direction")
         for line, slope in evidence.directions
     )
     return wrong, astray

@@ -64,14 +64,19 @@ def gather(probe: Probe, noise: Noise, witnesses: list[Witness]) -> Evidence:
     for sizes in (noise.scale, noise.typical):
         evidence.follow([Line(slice(0, n), sizes * rng.choice([-1, 1], n) * rng.uniform(0.5, 1, n))])
     line, slope = evidence.directions[0]
-    leaves = [line.part(leaf.span.start, leaf.span.stop) for leaf in probe.function.layout.leaves if np.prod(leaf.shape)]
+    leaves = [
+        line.part(leaf.span.start, leaf.span.stop) for leaf in probe.function.layout.leaves if np.prod(leaf.shape)
+    ]
     shares = [np.hypot.reduce(np.abs(witnesses[0].values[leaf.entries] * leaf.vector)) for leaf in leaves]
     if len(leaves) > 1:
         evidence.follow([leaves[i] for i in np.argsort(shares)[:FAINT_LEAVES] if shares[i] < DROWNED * slope.error])
 
     for attempt in range(BISECTIONS):
         # Where one gradient fits a direction, comparing the two has already found the other's faults.
-        gaps = [min((_unexplained(evidence, *each, w) for w in witnesses), key=lambda gap: gap[0]) for each in evidence.directions]
+        gaps = [
+            min((_unexplained(evidence, *each, w) for w in witnesses), key=lambda gap: gap[0])
+            for each in evidence.directions
+        ]
         worst = int(np.argmax([gap[0] for gap in gaps]))
         if not gaps[worst][0] > 1:
             break
@@ -89,7 +94,10 @@ def _unexplained(evidence: Evidence, line: Line, slope: Slope, witness: Witness)
     """The gap along a line, in error bars and as it is, and the gradient, once examined entries are put right."""
     gradient, error = witness.values.copy(), slope.error + witness.slack_along(line, strict=True)
     for entry, own in evidence.entries.items():
-        if line.entries.start <= entry < line.entries.stop and witness.excess(evidence.axis(entry), own._replace(kink=0)) > 0:
+        if (
+            line.entries.start <= entry < line.entries.stop
+            and witness.excess(evidence.axis(entry), own._replace(kink=0)) > 0
+        ):
             gradient[entry] = own.value / evidence.noise.scale[entry]
             error += own.error * abs(line.vector[entry - line.entries.start]) / evidence.noise.scale[entry]
     gap = slope.value - line.along(gradient)

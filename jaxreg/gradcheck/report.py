@@ -98,7 +98,10 @@ class Report:
         return [["entry", *claims, "finite differences"], *rows] if rows else []
 
     def _footer(self) -> str:
-        facts = [f"{self.size:,} {'entry' if self.size == 1 else 'entries'}", f"{self.evaluations:,} evaluations in {self.precision}"]
+        facts = [
+            f"{self.size:,} {'entry' if self.size == 1 else 'entries'}",
+            f"{self.evaluations:,} evaluations in {self.precision}",
+        ]
         if self.noise is not None:
             facts += [f"noise {self.noise:.0e}", f"resolution {self.resolution:.0e}"]
         return f"({', '.join(facts)})"

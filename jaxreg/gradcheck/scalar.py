@@ -29,7 +29,9 @@ def check(claims: Claims, probe: Probe, blank: Report, prefix: tuple[int, ...], 
 
         witnesses.append(witness.hear("supplied", rows, layout, measured, eps))
     if autodiff is not None:
-        witnesses.append(witness.hear("autodiff", lambda point: autodiff(point, weights), layout, measured, measured.eps))
+        witnesses.append(
+            witness.hear("autodiff", lambda point: autodiff(point, weights), layout, measured, measured.eps)
+        )
 
     evidence = locate.gather(probe, measured, witnesses)
     found = judge(evidence)
@@ -67,7 +69,9 @@ def _failure(report: Report, evidence: Evidence, found: Findings, prefix: tuple[
     where = f"in {'at least ' * bool(evidence.directions)}{len(places):,} of {len(wrong):,} entries"
     where = where if len(places) else "along a random direction, though the noise hides which entries"
     if culprit == "unknown":
-        reason = f"the supplied gradient and jax.grad differ {where}, and {NUMERICAL} are too noisy to say which is right"
+        reason = (
+            f"the supplied gradient and jax.grad differ {where}, and {NUMERICAL} are too noisy to say which is right"
+        )
     elif culprit == "both":
         reason = f"both gradients differ from {NUMERICAL} {where}"
         if not evidence.disputed().any():

@@ -7,7 +7,14 @@ from jaxreg.functions.layout import Layout
 CLOSE = 1e-4  # relative: how well a pattern must fit, beyond the error bars
 
 
-def name(layout: Layout, claim: np.ndarray, truth: np.ndarray, error: np.ndarray, wrong: np.ndarray, counts: set[int]) -> str:
+def name(
+    layout: Layout,
+    claim: np.ndarray,
+    truth: np.ndarray,
+    error: np.ndarray,
+    wrong: np.ndarray,
+    counts: set[int],
+) -> str:
     """The slip in the whole gradient, or else in each leaf. `counts` are lengths that a mean may divide by."""
     if not np.isfinite(claim[wrong]).all():
         return (

@@ -63,5 +63,3 @@ def _is_transposed(claims: Claims) -> bool:
         return False
     weights = np.random.default_rng(7).standard_normal(function.value.size)
     return np.allclose(supplied.value @ weights, autodiff(function.layout.flat, weights), rtol=1e-4, atol=0)
-
-

@@ -41,7 +41,9 @@ class Witness(NamedTuple):
         claim = line.along(self.values)
         gap = abs(claim - slope.value)
         step = np.clip(2 * SIGMAS * noise.level / gap, noise.finest, slope.step)
-        means = [sum(line.along(self.at(line.point(x, side * share * step))) for side in (1, -1)) / 2 for share in (1, 0.618)]
+        means = [
+            sum(line.along(self.at(line.point(x, side * share * step))) for side in (1, -1)) / 2 for share in (1, 0.618)
+        ]
         return bool(np.abs(np.array(means) - claim).max() > gap / 2)
 
 
@@ -56,7 +58,10 @@ def hear(name: str, gradient: Callable[[np.ndarray], np.ndarray], layout: Layout
 
     x, values, wide = layout.flat, np.asarray(gradient(layout.flat), np.float64), eps < 1e-10
     # All on one side of x, so that a kink there does not pass for rounding.
-    reach, rng = JITTER_ULPS[wide] * eps * np.where(x < 0, -noise.scale, noise.scale), np.random.default_rng(1)
+    reach, rng = (
+        JITTER_ULPS[wide] * eps * np.where(x < 0, -noise.scale, noise.scale),
+        np.random.default_rng(1),
+    )
     spread = np.ptp([at(x + reach * rng.uniform(0.1, 1, len(x))) for _ in range(JITTERS)], axis=0)
     spread, size = (np.nan_to_num(each, posinf=0) for each in (2 * spread, np.abs(values)))
 

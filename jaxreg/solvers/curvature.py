@@ -40,9 +40,7 @@ def misses_columns(objective: Objective, size: int) -> bool:
     return bool(np.any(objective.design.columns.rare & (objective.ridge < PENALTY_ROWS / size)))
 
 
-def first(
-    objective: Objective, theta: Theta, grad: Theta, form: Form, per_dimension: float
-) -> Preconditioner:
+def first(objective: Objective, theta: Theta, grad: Theta, form: Form, per_dimension: float) -> Preconditioner:
     """The curvature at `theta`, with no earlier preconditioner to steer the sample."""
     design, ridge, floor = (
         objective.design,
@@ -56,9 +54,7 @@ def first(
         rows = design.thinned(every)
         if rows.total > 0:
             gram, _, rounding = rows.moments()
-            curvatures = np.asarray(_own_curvatures(objective.family, theta[:, -1:], np.zeros(1)))[
-                :, 0
-            ].tolist()
+            curvatures = np.asarray(_own_curvatures(objective.family, theta[:, -1:], np.zeros(1)))[:, 0].tolist()
             return _stack(lambda k: from_gram(curvatures[k] * gram, ridge, rounding, floor[k]), objective)
     diagonal = design.columns.power / 4 + ridge  # σ'(0) = 1/4
     guess = Preconditioner(np.broadcast_to(unit_scale(diagonal), objective.shape), None)
@@ -128,24 +124,18 @@ def _probes(previous: Preconditioner) -> Float[np.ndarray, "probes outputs q"]:
 
 
 @partial(jax.jit, static_argnums=0)
-def _own_curvatures(
-    family: Family, z: Float[Array, "outputs rows"], y: Array
-) -> Float[Array, "outputs rows"]:
+def _own_curvatures(family: Family, z: Float[Array, "outputs rows"], y: Array) -> Float[Array, "outputs rows"]:
     """The diagonal of each row's Hessian, with no negative entry."""
     if len(z) == 1:
         return jnp.maximum(family.curvatures(z, y, 0), 0)
-    return jnp.maximum(
-        jax.lax.map(lambda output: family.curvatures(z, y, output)[output], jnp.arange(len(z))), 0
-    )
+    return jnp.maximum(jax.lax.map(lambda output: family.curvatures(z, y, output)[output], jnp.arange(len(z))), 0)
 
 
 def _weighted_curvature(family: Family, block: Block, score: Array) -> Float[Array, "outputs rows"]:
     return block.weights[None] * _own_curvatures(family, block.with_offset(score), block.y)
 
 
-def _survey(
-    family: Family, block: Block, vectors: Float[Array, "n outputs q"], evenly: Array
-) -> tuple[Array, Array]:
+def _survey(family: Family, block: Block, vectors: Float[Array, "n outputs q"], evenly: Array) -> tuple[Array, Array]:
     n, outputs, q = vectors.shape
     scores = block.times(vectors.reshape(-1, q)).reshape(n, outputs, -1)
     h = _weighted_curvature(family, block, scores[0])

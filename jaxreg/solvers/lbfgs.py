@@ -50,9 +50,7 @@ def step(state: State, found: Evaluation, rule: line.Rule, preconditioner: Preco
         pair = Pair(s, y, y if preconditioner is None else solved - state.solved, 1 / inner(s, y))
         scale = 1 / (pair.rho * inner(y, pair.solved))
         # A preconditioner is about the right size already, so one pair moves its scale only halfway.
-        return (pair, *state.pairs)[:MEMORY], scale if preconditioner is None else (
-            state.scale * scale
-        ) ** 0.5
+        return (pair, *state.pairs)[:MEMORY], scale if preconditioner is None else (state.scale * scale) ** 0.5
 
     pairs, scale = choose(curved, learn, lambda: (state.pairs, state.scale))
 

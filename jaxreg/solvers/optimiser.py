@@ -46,16 +46,12 @@ def update(optimiser: Optimiser, cost: Cost, x: PyTree, inner: PyTree, value: Ar
 
     extended: Any = optax.with_extra_args_support(optimiser)
     change, after = extended.update(grad, inner, x, value=value, grad=grad, value_fn=cost)
-    return optax.apply_updates(x, change), jax.tree.map(
-        lambda new, old: jnp.asarray(new, old.dtype), after, inner
-    )
+    return optax.apply_updates(x, change), jax.tree.map(lambda new, old: jnp.asarray(new, old.dtype), after, inner)
 
 
 def step(optimiser: Optimiser, cost: Cost, rule: Rule, state: State, move: Callable | None = None) -> State:
     """One update, or one `move(state)` such as an epoch of them. A point that is not finite is not kept."""
-    x, inner_state = (
-        move(state) if move else update(optimiser, cost, state.x, state.inner, state.cost, state.grad)
-    )
+    x, inner_state = move(state) if move else update(optimiser, cost, state.x, state.inner, state.cost, state.grad)
     value, grad = jax.value_and_grad(cost)(x)
     g = ravel_pytree(grad)[0]
     s, y = ravel_pytree(x)[0] - ravel_pytree(state.x)[0], g - ravel_pytree(state.grad)[0]

@@ -58,18 +58,14 @@ def unit_scale(diagonal: Float[Any, "... q"]) -> Float[Any, "... q"]:
     return 1 / xp.sqrt(xp.where(diagonal > 0, diagonal, assumed))
 
 
-def from_gram(
-    gram: Float[Any, "q q"], ridge: Float[Any, " q"], rounding: float, floor: Any = 0.0
-) -> Preconditioner:
+def from_gram(gram: Float[Any, "q q"], ridge: Float[Any, " q"], rounding: float, floor: Any = 0.0) -> Preconditioner:
     """By Cholesky in the matrix's dtype, damped as little as its entries' relative `rounding` allows."""
     xp, q = namespace(gram), len(gram)
     scale = unit_scale(xp.maximum(xp.diagonal(gram) + ridge, floor))
     each = scale.astype(gram.dtype)
 
     def attempt(damping: Any) -> tuple[Any, Any]:
-        unit = xp.where(
-            xp.eye(q, dtype=bool), (1 + damping).astype(gram.dtype), gram * each[:, None] * each[None]
-        )
+        unit = xp.where(xp.eye(q, dtype=bool), (1 + damping).astype(gram.dtype), gram * each[:, None] * each[None])
         return damping, inverse_root(unit)
 
     least = xp.asarray(max(LEAST_DAMPING, DAMPING * rounding * q**0.5), scale.dtype)
@@ -82,9 +78,7 @@ def from_gram(
     return Preconditioner(scale[None], factor[None], damping * xp.max(xp.sum(factor**2, axis=1)) > WEAK)
 
 
-def from_triangle(
-    triangle: Float[np.ndarray, "n q"], ridge: Float[np.ndarray, " q"], floor: Any
-) -> Preconditioner:
+def from_triangle(triangle: Float[np.ndarray, "n q"], ridge: Float[np.ndarray, " q"], floor: Any) -> Preconditioner:
     """By the SVD of a QR factor, which resolves twice the digits that a Gram matrix can."""
     ridge = np.maximum(ridge, floor - np.sum(triangle**2, axis=0))
     root = np.vstack([triangle, np.diag(np.sqrt(ridge))])

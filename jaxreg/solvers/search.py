@@ -28,9 +28,7 @@ class Rule(NamedTuple):
     noise: Any  # relative differences of cost below this say nothing
     watch: Any = 0.0  # if positive, look for separation, and report large steps below this relative gap
     reach: Any = np.inf  # the longest first try in any coordinate, beyond the size of the point itself
-    first_cost: Any = (
-        np.inf
-    )  # the gap is relative to the fall from here if that is less, so a constant is harmless
+    first_cost: Any = np.inf  # the gap is relative to the fall from here if that is less, so a constant is harmless
     least_size: Any = 0.0  # a coordinate is resolved no finer than the rounding of this
 
 
@@ -79,9 +77,7 @@ def judge(search: Search, found: Evaluation, rule: Rule) -> tuple[Bool[Array, ""
 def advance(search: Search, found: Evaluation, rule: Rule, direction: Array, gap: Array) -> Search:
     """Move to the tried point and set off along `direction`, or else try another length."""
     lowered, moves = judge(search, found, rule)
-    search = choose(
-        moves, lambda: _move(search, found, rule, direction, gap), lambda: _retry(search, found, lowered)
-    )
+    search = choose(moves, lambda: _move(search, found, rule, direction, gap), lambda: _retry(search, found, lowered))
     return search._replace(code=_verdict(search, found, rule))
 
 
@@ -115,9 +111,7 @@ def _retry(search: Search, found: Evaluation, lowered: Array) -> Search:
     back = length * xp.where(share > 0, xp.clip(share, 1e-3, 0.5), 0.1)
     length = xp.where(short == 0, back, xp.where(xp.isinf(long), 8 * length, xp.sqrt(short) * xp.sqrt(long)))
     # A search that set off with no idea of the curvature learns it here.
-    gap = xp.where(
-        xp.isinf(search.gap) & ~lowered & (search.tries == 0), _line_gap(search, found), search.gap
-    )
+    gap = xp.where(xp.isinf(search.gap) & ~lowered & (search.tries == 0), _line_gap(search, found), search.gap)
     return search._replace(length=length, bracket=xp.stack([short, long]), tries=search.tries + 1, gap=gap)
 
 

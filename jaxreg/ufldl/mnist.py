@@ -42,9 +42,7 @@ def read_idx(path: Path, dimensions: int) -> UInt8[np.ndarray, "..."]:
             shape = np.frombuffer(header, ">u4", offset=4).tolist()
             size = math.prod(shape)
             if not 0 < size <= MAX_BYTES:
-                raise ValueError(
-                    f"{path} declares shape {tuple(shape)}, but must hold 1 to {MAX_BYTES:,} bytes"
-                )
+                raise ValueError(f"{path} declares shape {tuple(shape)}, but must hold 1 to {MAX_BYTES:,} bytes")
             body = stream.read(size + 1)
         except (EOFError, gzip.BadGzipFile, zlib.error) as error:
             raise ValueError(f"{path} is truncated or damaged ({error}); download it again") from None
@@ -61,9 +59,7 @@ def read_folder(folder: Path) -> Digits:
     digits = Digits(*_read_set(folder, "train"), *_read_set(folder, "t10k"))
     sizes = digits.train_images.shape[1], digits.test_images.shape[1]
     if sizes[0] != sizes[1]:
-        raise ValueError(
-            f"in {folder}, training images have {sizes[0]} pixels, but test images have {sizes[1]}"
-        )
+        raise ValueError(f"in {folder}, training images have {sizes[0]} pixels, but test images have {sizes[1]}")
     return digits
 
 
@@ -71,9 +67,7 @@ def _read_set(folder: Path, prefix: str) -> tuple[np.ndarray, np.ndarray]:
     image_file, label_file = _find(folder, f"{prefix}-images", 3), _find(folder, f"{prefix}-labels", 1)
     images, labels = read_idx(image_file, 3), read_idx(label_file, 1)
     if len(images) != len(labels):
-        raise ValueError(
-            f"{image_file} has {len(images):,} images, but {label_file} has {len(labels):,} labels"
-        )
+        raise ValueError(f"{image_file} has {len(images):,} images, but {label_file} has {len(labels):,} labels")
     if labels.max() > 9:
         place = int(np.argmax(labels > 9))
         raise ValueError(f"{label_file} has label {labels[place]} at index {place}, but digits are 0 to 9")

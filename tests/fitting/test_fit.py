@@ -107,9 +107,7 @@ def test_labels_of_any_kind(labels):
 
 
 @pytest.mark.parametrize("family", FAMILIES)
-@pytest.mark.parametrize(
-    "solver", [optax.lbfgs(), optax.adam(0.1), optax.sgd(0.7)], ids=["lbfgs", "adam", "sgd"]
-)
+@pytest.mark.parametrize("solver", [optax.lbfgs(), optax.adam(0.1), optax.sgd(0.7)], ids=["lbfgs", "adam", "sgd"])
 def test_optax_optimisers_converge_on_unscaled_columns(family, solver):
     X, y = problem(family)
     X = (X + 20) * np.geomspace(1e-3, 1e4, 4)
@@ -122,9 +120,7 @@ def test_minibatches_follow_the_seed_and_admit_their_noise():
     X, y = problem("logistic", 2000)
     solver = optax.sgd(0.05)
     with pytest.warns(jaxreg.ConvergenceWarning, match="max_iter"):
-        first, again, other = (
-            jaxreg.fit(X, y, "logistic", solver=solver, batch_size=64, seed=s) for s in (0, 0, 1)
-        )
+        first, again, other = (jaxreg.fit(X, y, "logistic", solver=solver, batch_size=64, seed=s) for s in (0, 0, 1))
     assert first.status == "max_iter"
     assert 1e-9 < excess(first, X, y) < 1e-2
     assert first.cost == again.cost != other.cost
@@ -176,7 +172,5 @@ def test_holds_under_strict_settings():
 
 
 def test_importing_the_package_and_its_commands_is_light():
-    code = (
-        "import sys, jaxreg.cli; print({'jax', 'optax', 'matplotlib', 'scipy', 'pooch'} & set(sys.modules))"
-    )
+    code = "import sys, jaxreg.cli; print({'jax', 'optax', 'matplotlib', 'scipy', 'pooch'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

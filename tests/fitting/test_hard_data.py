@@ -70,9 +70,7 @@ def test_rows_without_weight_are_absent(family, shape):
     weights = np.arange(len(y)) % 3 > 0
     wanted = jaxreg.fit(X[weights], y[weights], family, tol=1e-18)
     X[~weights], y[~weights] = 1e300, 1e300 if family == "linear" else 9
-    np.testing.assert_allclose(
-        jaxreg.fit(X, y, family, weights=weights, tol=1e-18).coef, wanted.coef, atol=1e-8
-    )
+    np.testing.assert_allclose(jaxreg.fit(X, y, family, weights=weights, tol=1e-18).coef, wanted.coef, atol=1e-8)
 
 
 @pytest.mark.parametrize("shape", [(300, 4), (30_000, 40)], ids=str)
