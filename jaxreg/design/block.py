@@ -22,6 +22,19 @@ class Block(NamedTuple):
     shift: Float[Array, " p"]
     gain: Float[Array, " q"]
 
+    @classmethod
+    def of(
+        cls, X: Array, y: Array, weights: Array, offset: Array | None, shift: Array, gain: Array, dtype: type, far: bool
+    ) -> "Block":
+        """From rows of any types, as the user laid them out. If `far`, X itself is standardised."""
+        present = weights > 0  # the others' targets are blanked, since zero times an infinite loss would be NaN
+        if far:
+            X = (X - shift[None]) * jnp.where(present[:, None], gain[None, :-1], 0)
+            shift, gain = jnp.zeros_like(shift), jnp.ones_like(gain).at[-1].set(gain[-1])
+        if offset is not None:
+            offset = jnp.where(present[None], offset.T.astype(float), 0)
+        return cls(X.astype(dtype), jnp.where(present, y.astype(float), 0), weights, offset, shift, gain)
+
     def times(self, theta: Float[Array, "k q"]) -> Float[Array, "k rows"]:
         """The matrix times each of k vectors, and zero in rows that have no weight."""
         theta = theta * self.gain[None]

@@ -1,7 +1,6 @@
-"""Threads that work through blocks side by side.
+"""Threads that work through slabs side by side.
 
-XLA runs one small computation on one core. A block to each thread uses every core, and keeps the block in
-cache between the two products of a gradient, so that a pass reads X from memory once.
+XLA runs one small computation on one core, so a slab to each thread uses every core.
 """
 
 import os

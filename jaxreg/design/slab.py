@@ -1,0 +1,107 @@
+"""Megabytes of rows for one compiled call, which works through them in blocks that fit a core's own cache.
+
+Both products of a gradient then share one reading of X from memory, and Python is entered once a slab.
+"""
+
+from collections.abc import Callable, Hashable
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Shaped
+
+from jaxreg.design.block import Block
+
+ALIGNMENT = 64  # XLA on CPU uses a NumPy buffer without a copy if it starts at a multiple of this
+
+
+class Window(NamedTuple):
+    """Rows, laid end to end in `cells` from `skip` on."""
+
+    cells: Shaped[Any, " cells"]
+    skip: Any
+
+    def rows(self, first: Array, count: int, width: int) -> Shaped[Array, "count width"]:
+        return jax.lax.dynamic_slice(self.cells, (self.skip + first * width,), (count * width,)).reshape(count, width)
+
+
+class Cut(NamedTuple):
+    """What a compilation depends on. The number of rows is not among it."""
+
+    block_rows: int
+    blocks: int  # the most in a slab
+    outputs: int
+    dtype: type  # of the products
+    far: bool
+
+    @property
+    def capacity(self) -> int:
+        return self.block_rows * self.blocks
+
+
+class Slab(NamedTuple):
+    X: Window
+    y: Window
+    weights: Window
+    offset: Window | None
+    present: Any  # rows
+    total: Any
+    shift: Float[Any, " p"]
+    gain: Float[Any, " q"]
+
+    def block(self, cut: Cut, index: Array) -> Block:
+        first, n = index * cut.block_rows, cut.block_rows
+        y, weights = (each.rows(first, n, 1)[:, 0] for each in (self.y, self.weights))
+        weights = jnp.where(first + jnp.arange(n) < self.present, weights.astype(float) / self.total, 0)
+        offset = self.offset and self.offset.rows(first, n, cut.outputs)
+        X = self.X.rows(first, n, len(self.shift))
+        return Block.of(X, y, weights, offset, self.shift, self.gain, cut.dtype, cut.far)
+
+
+@partial(jax.jit, static_argnums=(0, 1, 2, 3))
+def launch(kernel: Callable, options: tuple[Hashable, ...], cut: Cut, adding: bool, slab: Slab, *args: Any) -> Any:
+    """The kernel's results for the slab's blocks: added up, or else stacked."""
+    one = jax.jit(lambda index: kernel(*options, slab.block(cut, index), *args))  # jitted, so that it is traced once
+
+    def zeros(like: Any) -> Array:
+        return jnp.zeros(like.shape if adding else (cut.blocks, *like.shape), like.dtype)
+
+    def gather(index: Array, results: Any) -> Any:
+        return jax.tree.map(jnp.add if adding else lambda old, new: old.at[index].set(new), results, one(index))
+
+    count = -(-slab.present // cut.block_rows)
+    return jax.lax.fori_loop(0 * count, count, gather, jax.tree.map(zeros, one.eval_shape(count)))
+
+
+def view(array: np.ndarray, rows: slice, cut: Cut) -> Window | None:
+    """The rows where they lie, if they are contiguous and enough of the array surrounds them."""
+    if not array.flags.c_contiguous or not array.flags.aligned or not array.size:
+        return None
+    cells, width, size = array.reshape(-1), array[0].size, array.itemsize
+    start, length = rows.start * width, _length(array, cut)
+    end = start + -(-(rows.stop - rows.start) // cut.block_rows) * cut.block_rows * width
+    base = min(start, len(cells) - length)
+    base -= (_address(cells) + base * size) % ALIGNMENT // size
+    return Window(cells[base : base + length], start - base) if base >= 0 and end <= base + length else None
+
+
+def copy(part: np.ndarray, cut: Cut) -> Window:
+    """Rows in a buffer of their own. Its pages beyond them are never touched, so they cost nothing."""
+    cells = aligned_zeros((_length(part, cut),), part.dtype)
+    cells[: part.size].reshape(part.shape)[:] = part
+    return Window(cells, 0)
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+    buffer = np.zeros(np.prod(shape, dtype=int) * np.dtype(dtype).itemsize + ALIGNMENT, np.uint8)
+    return np.ndarray(shape, dtype, buffer, -_address(buffer) % ALIGNMENT)
+
+
+def _length(array: np.ndarray, cut: Cut) -> int:
+    return cut.capacity * array[0].size + ALIGNMENT
+
+
+def _address(array: np.ndarray) -> int:
+    return array.__array_interface__["data"][0]
