@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 from importlib import import_module
-from time import perf_counter
 from typing import Any
 
 import jax
@@ -12,7 +11,7 @@ import numpy as np
 
 from jaxreg.bench import machine, reference
 from jaxreg.bench.peers import PEERS, Answer, Peer
-from jaxreg.bench.timing import timed, warm_seconds, with_peak_bytes
+from jaxreg.bench.timing import timed, warm_seconds, with_peak_bytes, within
 from jaxreg.bench.workloads import Problem
 from jaxreg.fitting.fit import fit
 
@@ -25,12 +24,11 @@ GRACE = 1.0  # seconds that every peer gets in any case
 
 
 def race(problem: Problem, patience: float, doing: Callable[[str], None]) -> Iterator[Record]:
-    """A record for jaxreg, then for each peer. No peer tries a tighter tolerance after `patience` seconds."""
+    """A record for jaxreg, then for each peer. A peer's call is cut off after `patience` seconds."""
     doing("jaxreg")
     optimum = reference.cost(problem, *_own(problem, tol=1e-16), problem.l2)
 
     def attempt(call: Callable[[], Answer]) -> Record:
-        jax.clear_caches()
         (answer, seconds), memory = with_peak_bytes(partial(timed, call))
         gap = reference.cost(problem, *answer, problem.l2) / optimum - 1
         gap = float(np.nan_to_num(gap, nan=1e300, posinf=1e300))
@@ -43,6 +41,7 @@ def race(problem: Problem, patience: float, doing: Callable[[str], None]) -> Ite
         }
 
     for name, call in _own_entries(problem):
+        jax.clear_caches()
         record = attempt(call)
         yield ({"solver": name, "peer": False} | record | {"warm": warm_seconds(call) if record["correct"] else None})
     for peer in (peer for peer in PEERS if peer.installed and peer.suits(problem)):
@@ -50,10 +49,12 @@ def race(problem: Problem, patience: float, doing: Callable[[str], None]) -> Ite
         try:
             with warnings.catch_warnings(action="ignore"):
                 record = _at_loosest(peer, problem, patience, attempt)
+        except TimeoutError:
+            record = {"correct": False, "warm": None, "cut_off": patience}
         except Exception as error:  # a peer's fault, or its lack of memory, must not lose the run
             record = {"correct": False, "warm": None, "error": f"{type(error).__name__}: {error}"[:200]}
         if record["correct"]:
-            patience = min(patience, max(GRACE, FAR_BEHIND * record["warm"]))
+            patience = min(patience, GRACE + FAR_BEHIND * record["warm"])
         yield {"solver": peer.name, "peer": True} | record
 
 
@@ -73,16 +74,19 @@ def _own_entries(problem: Problem) -> Iterator[tuple[str, Callable[[], Answer]]]
 def _at_loosest(peer: Peer, problem: Problem, patience: float, attempt: Callable[..., Record]) -> Record:
     """The peer at the loosest tolerance, to half a decade, that is accurate enough."""
     import_module(peer.module)
-
-    def call(tol: float) -> Answer:
-        return peer.fit(problem, tol, perf_counter() + patience + GRACE)
-
-    record: Record = {}
+    call, record = partial(peer.fit, problem), {}
+    if peer.compiles:
+        call(np.inf)
     for tol in TOLERANCES.tolist():
-        record = attempt(partial(call, tol)) | {"tol": tol}
-        if record["correct"] or record["first"] > patience or not peer.has_tolerance:
+        record = within(patience, partial(attempt, partial(call, tol))) | {"tol": tol}
+        if record["correct"] or not peer.has_tolerance:
             break
-    if record["correct"] and peer.has_tolerance:
+    if not record["correct"]:
+        return record
+    if peer.has_tolerance:
         looser = attempt(partial(call, 3 * record["tol"])) | {"tol": 3 * record["tol"]}
         record = looser if looser["correct"] else record
-    return record | {"warm": warm_seconds(partial(call, record["tol"])) if record["correct"] else None}
+    if peer.compiles:
+        jax.clear_caches()
+        record |= attempt(partial(call, record["tol"]))
+    return record | {"warm": warm_seconds(partial(call, record["tol"]))}

@@ -1,10 +1,8 @@
 """One adapter a peer. Each takes a problem and a tolerance, and gives the coefficients and the intercept."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache, partial
 from importlib.util import find_spec
-from time import perf_counter
 from typing import Any, NamedTuple
 
 import jax
@@ -26,9 +24,10 @@ class Peer(NamedTuple):
     name: str
     module: str
     families: tuple[str, ...]
-    fit: Callable[[Problem, float, float], Answer]  # the last argument is a deadline, which it may heed
+    fit: Callable[[Problem, float], Answer]
     exact_hessian: bool = False
     has_tolerance: bool = True
+    compiles: bool = False
 
     @property
     def installed(self) -> bool:
@@ -39,7 +38,7 @@ class Peer(NamedTuple):
         return problem.family in self.families and not too_large
 
 
-def _estimator(module: str, problem: Problem, tol: float, _deadline: float, **options: Any) -> Answer:
+def _estimator(module: str, problem: Problem, tol: float, **options: Any) -> Answer:
     """scikit-learn, or cuML, which copies its interface."""
     models: Any = __import__(f"{module}.linear_model").linear_model
     strength = problem.l2 * len(problem.y)
@@ -51,7 +50,7 @@ def _estimator(module: str, problem: Problem, tol: float, _deadline: float, **op
     return np.asarray(model.coef_).T.reshape(problem.shape), np.asarray(model.intercept_)
 
 
-def _glum(problem: Problem, tol: float, _deadline: float) -> Answer:
+def _glum(problem: Problem, tol: float) -> Answer:
     from glum import GeneralizedLinearRegressor  # pyright: ignore[reportMissingImports]
 
     family = "normal" if problem.family == "linear" else "binomial"
@@ -79,18 +78,18 @@ def _optax_step(family: str) -> tuple[Any, Callable]:
     return solver, step
 
 
-def _optax(problem: Problem, tol: float, deadline: float) -> Answer:
+def _optax(problem: Problem, tol: float) -> Answer:
     (solver, step), data = _optax_step(problem.family), jax.device_put((problem.X, problem.y))
     x = jnp.zeros(problem.shape), jnp.zeros(problem.shape[1:])
-    state = solver.init(x)
+    state = jax.tree.map(np.asarray, solver.init(x))  # weakly typed, it would compile the step twice
     for _ in range(MAX_ITER):
         x, state, slope = step(x, state, *data, problem.l2)
-        if not slope > tol or perf_counter() > deadline:
+        if not slope > tol:
             break
     return x
 
 
-def _torch(problem: Problem, tol: float, deadline: float) -> Answer:
+def _torch(problem: Problem, tol: float) -> Answer:
     import torch  # pyright: ignore[reportMissingImports]
 
     device, losses = "cuda" if default_device().platform == "gpu" else "cpu", torch.nn.functional
@@ -102,15 +101,12 @@ def _torch(problem: Problem, tol: float, deadline: float) -> Answer:
     solver = torch.optim.LBFGS([coef, intercept], max_iter=MAX_ITER, **options)
 
     def evaluate() -> Any:
-        if perf_counter() > deadline:
-            raise TimeoutError
         solver.zero_grad()
         cost = loss(X @ coef + intercept, y) + problem.l2 / 2 * (coef**2).sum()
         cost.backward()
         return cost
 
-    with suppress(TimeoutError):
-        solver.step(evaluate)
+    solver.step(evaluate)
     return coef.detach().cpu().numpy(), intercept.detach().cpu().numpy()
 
 
@@ -123,7 +119,7 @@ PEERS = (
     Peer("glum", "glum", ("linear", "logistic"), _glum, True),
     Peer("sklearn newton-cg", "sklearn", CLASSES, partial(_sklearn, solver="newton-cg")),
     Peer("sklearn lbfgs", "sklearn", CLASSES, partial(_sklearn, solver="lbfgs")),
-    Peer("optax.lbfgs", "optax", CLASSES, _optax),
+    Peer("optax.lbfgs", "optax", CLASSES, _optax, compiles=True),
     Peer("torch LBFGS", "torch", CLASSES, _torch),
     Peer("cuML", "cuml", ("linear", *CLASSES), partial(_estimator, "cuml")),
 )

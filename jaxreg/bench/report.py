@@ -61,10 +61,13 @@ def fit_table(results: Results) -> Table:
     own, rows = _warm_of(results, "jaxreg"), []
     for each in results["fits"]:
         row, mine = [each["workload"], each["solver"]], own.get(each["workload"])
+        if "cut_off" in each:
+            rows.append([*row, "cut off", f"over {duration(each['cut_off'])}", "-", "-", "-"])
+            continue
         if "error" in each:
             rows.append([*row, "failed", "-", "-", "-", each["error"]])
             continue
-        first = duration(each["first"]) if each["correct"] else f"short at {duration(each['first'])}"
+        first = duration(each["first"]) if each["correct"] else f"inexact, {duration(each['first'])}"
         ratio = f"{each['warm'] / mine:.1f}x" if each["warm"] and mine else "-"
         rows.append(
             [

@@ -1,5 +1,6 @@
 """Clocks that wait for the device, and a gauge of memory."""
 
+import _thread
 import threading
 import time
 from collections.abc import Callable
@@ -26,6 +27,25 @@ def warm_seconds(call: Callable[[], Any], budget: float = 1.0) -> float:
     while times[0] < LONG and (len(times) < 3 or sum(times) < budget):
         times.append(timed(call)[1])
     return min(times)
+
+
+def within(seconds: float, call: Callable[[], T]) -> T:
+    """The result, or a TimeoutError. Few solvers take a deadline, but all of them give way to Ctrl-C."""
+    if threading.current_thread() is not threading.main_thread():
+        return call()
+    expired = threading.Event()
+    alarm = threading.Timer(seconds, lambda: (expired.set(), _thread.interrupt_main()))
+    try:
+        try:
+            alarm.start()
+            return call()
+        finally:
+            alarm.cancel()
+            alarm.join()
+    except KeyboardInterrupt:
+        if expired.is_set():
+            raise TimeoutError from None
+        raise
 
 
 def with_peak_bytes(call: Callable[[], T]) -> tuple[T, int]:

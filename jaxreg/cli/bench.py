@@ -10,7 +10,7 @@ import typer
 from jaxreg.bench import report
 from jaxreg.cli import terminal
 
-QUICK_PATIENCE, PATIENCE = 2.0, 60.0  # seconds after which a peer tries no tighter tolerance
+QUICK_PATIENCE, PATIENCE = 4.0, 120.0  # seconds that one call of a peer may take
 
 
 def bench(

@@ -43,7 +43,7 @@ class Function:
         self._types = set() if promoted else {leaf.dtype.name for leaf in layout.leaves}
         self._f, self._finish, self._to_array = f, finish, jnp.asarray
         with self.scope():
-            self._args = jax.tree.map(_widen, args) if promoted else args
+            self._args = jax.tree.map(partial(_own, promoted), args)
             self.value = self._first_call()
 
     @property
@@ -135,8 +135,9 @@ class Function:
         self.program = str(traced)
         self._types |= _narrow_types(traced.jaxpr)
         self._impure = _literals(traced) != _literals(again) or not all(map(_same, traced.consts, again.consts))
-        structure, self._data = jax.tree.structure(shape), jax.device_put(traced.consts)
-        self._pure = lambda data, flat: jax.tree.unflatten(structure, jax.core.eval_jaxpr(traced.jaxpr, data, flat))
+        structure, steps = jax.tree.structure(shape), traced.jaxpr
+        self._data = jax.device_put([each.copy() if isinstance(each, np.ndarray) else each for each in traced.consts])
+        self._pure = lambda data, flat: jax.tree.unflatten(structure, jax.core.eval_jaxpr(steps, data, flat))
         return not self._impure
 
 
@@ -158,6 +159,13 @@ def _same(a: Any, b: Any) -> bool:
     return a is b or np.array_equal(a, b, equal_nan=True)
 
 
-def _widen(leaf: Any) -> Any:
+def _own(promoted: bool, leaf: Any) -> Any:
+    """An argument in the precision wanted.
+
+    While JAX's conversion of a NumPy array is alive, JAX reuses it in either precision. So it gets a new view of
+    each argument, and `Function` keeps only copies of the arrays that it finds in a trace.
+    """
     is_float = isinstance(leaf, jax.Array | np.ndarray | np.generic) and jnp.issubdtype(leaf.dtype, jnp.floating)
-    return leaf.astype(np.float64) if is_float and leaf.dtype != np.float64 else leaf
+    if promoted and is_float and leaf.dtype != np.float64:
+        return leaf.astype(np.float64)
+    return leaf.view() if isinstance(leaf, np.ndarray) else leaf

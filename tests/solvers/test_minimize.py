@@ -127,3 +127,16 @@ def test_failure_is_admitted(cost, options, statuses):
 def test_bad_input(cost, x0, options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         minimize(cost, x0, **options)
+
+
+@pytest.mark.parametrize("closed_over", [False, True])
+def test_data_keep_their_digits_and_later_work_keeps_its_precision(closed_over):
+    target = np.array([1 + 1e-9, 2 - 1e-9])
+    if closed_over:
+        found = minimize(lambda x: jnp.sum((x - target) ** 2), np.zeros(2))
+    else:
+        earlier = jax.jit(lambda x: x - target)
+        earlier(jnp.zeros(2))  # leaves JAX holding a float32 form of the array
+        found = minimize(lambda x, target: jnp.sum((x - target) ** 2), np.zeros(2), args=(target,))
+    np.testing.assert_allclose(found.x, target, rtol=1e-12)
+    assert jax.jit(lambda x: x * target)(jnp.ones(2)).dtype == (jnp.ones(2) @ target).dtype == np.float32
