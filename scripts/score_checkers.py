@@ -30,7 +30,7 @@ def by_jaxreg(case: Case) -> str:
 
 
 def by_jax(case: Case) -> str:
-    f = jax.custom_vjp(case.f)
+    f = jax.custom_vjp(lambda x: case.f(x))
     f.defvjp(lambda x: (case.f(x), x), lambda x, bar: (jax.numpy.asarray(bar * case.grad(x), x.dtype),))
     try:
         check_grads(f, (case.x,), order=1, modes=["rev"])

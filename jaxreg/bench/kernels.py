@@ -11,7 +11,7 @@ from jaxreg import costs, gradients
 from jaxreg.bench import reference
 from jaxreg.bench.timing import timed, warm_seconds
 from jaxreg.bench.workloads import Problem
-from jaxreg.design.dense import dense
+from jaxreg.design.build import build
 from jaxreg.families import LOGISTIC
 from jaxreg.solvers.objective import Objective
 
@@ -58,7 +58,7 @@ def measure(problem: Problem, dtype: str, ceilings: dict[str, float]) -> Iterato
         found = np.asarray(compiled(*inputs))
         yield record(name, products, compiling, warm_seconds(partial(compiled, *inputs), BUDGET), found, wanted)
 
-    design = dense(data[0], problem.y, None, None, 1, intercept=False)
+    design = build(data[0], problem.y, None, None, 1, intercept=False)
     gain, design = design.columns.gain, design.copied(np.dtype(dtype).type)
     one_pass = partial(Objective(LOGISTIC, design, np.zeros(p + 1)), np.append(thetas[0] / gain[:-1], 0)[None])
     (found, first), run = timed(one_pass), warm_seconds(one_pass, BUDGET)

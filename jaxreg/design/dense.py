@@ -3,16 +3,15 @@
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial, reduce
-from itertools import pairwise
+from itertools import pairwise, starmap
 from typing import Any, TypeVar
 
 import jax
 import numpy as np
-from jaxtyping import Shaped
+from jaxtyping import Float
 
 from jaxreg.design import sampling, slab
 from jaxreg.design.block import Block
-from jaxreg.design.columns import Columns, measure
 from jaxreg.design.rows import Rows
 from jaxreg.design.slab import Cut, Slab, aligned_zeros
 from jaxreg.design.workers import THREADS, share_out
@@ -55,24 +54,10 @@ class Dense(Rows):
 
         The kernel returns the value and the importance, each of shape (outputs, rows).
         """
-
-        def survey(share: range) -> Iterator[tuple[np.ndarray, np.ndarray, int]]:
-            for i, pair in zip(share, self._map(share, False, kernel, options, args), strict=True):
-                rows = self._spans[i]
-                value, importance = (
-                    each.swapaxes(0, 1).reshape(self.outputs, -1)[:, : rows.stop - rows.start] for each in pair
-                )
-                yield value, importance, rows.start
-
-        bare, count = replace(self, offset=None), len(self._spans)
+        bare = replace(self, offset=None)
         if min(sizes) >= 4 * self.rows:
-            values = np.hstack([value for value, _, _ in survey(range(count))])
-            return [replace(bare, weights=each, total=1.0) for each in values]
-
-        def best(share: range) -> sampling.Candidates:
-            return sampling.best((sampling.candidates(*found) for found in survey(share)), max(sizes))
-
-        drawn = sampling.draw(share_out(best, count), sizes)
+            return [replace(bare, weights=each, total=1.0) for each in self._values(kernel, options, args)]
+        drawn = sampling.draw(self._candidates(max(sizes), kernel, options, args), sizes)
         return [replace(bare.take(rows), weights=values, total=1.0) for rows, values in drawn]
 
     def copied(self, dtype: type) -> "Dense":
@@ -87,7 +72,7 @@ class Dense(Rows):
     def whole(self, pad: bool = True) -> Block:
         """Every row in one standardised float64 block, for a solver that runs inside `jit`."""
         m, columns = self.rows, self.columns.identity()
-        size = _power_of_two(max(m, LEAST_CELLS // self.width)) if pad else m
+        size = power_of_two(max(m, LEAST_CELLS // self.width)) if pad else m
         X, (y, weights), offset = aligned_zeros((size, self.width - 1), np.float64), np.zeros((2, size)), None
         self.standardise(slice(None), X[:m])
         np.divide(self.weights, self.total, out=weights[:m], dtype=np.float64)
@@ -104,7 +89,7 @@ class Dense(Rows):
 
     @cached_property
     def _cut(self) -> Cut:
-        capacity, rows = (_power_of_two(size // self._row_bytes // 2 + 1) for size in (SLAB_BYTES, BLOCK_BYTES))
+        capacity, rows = (power_of_two(size // self._row_bytes // 2 + 1) for size in (SLAB_BYTES, BLOCK_BYTES))
         rows = min(max(rows, LEAST_BLOCK_ROWS[self.outputs > 1]), capacity)
         return Cut(rows, capacity // rows, self.outputs, self.dtype, self.far)
 
@@ -115,6 +100,21 @@ class Dense(Rows):
         blocks, threads = -(-self.rows // size), min(THREADS, 1 + self.rows * self._row_bytes // THREAD_BYTES)
         count = min(blocks, threads * -(-blocks // (threads * self._cut.blocks)))
         return [slice(*ends) for ends in pairwise(min(blocks * i // count * size, self.rows) for i in range(count + 1))]
+
+    def _values(self, kernel: Callable, options: Options, args: tuple) -> Float[np.ndarray, "outputs rows"]:
+        return np.hstack([value for value, _, _ in self._survey(range(len(self._spans)), kernel, options, args)])
+
+    def _candidates(self, size: int, kernel: Callable, options: Options, args: tuple) -> list[sampling.Candidates]:
+        def best(share: range) -> sampling.Candidates:
+            return sampling.best(starmap(sampling.candidates, self._survey(share, kernel, options, args)), size)
+
+        return share_out(best, len(self._spans))
+
+    def _survey(self, share: range, kernel: Callable, options: Options, args: tuple) -> Iterator[tuple]:
+        """Each slab's values, importances and first row."""
+        for i, pair in zip(share, self._map(share, False, kernel, options, args), strict=True):
+            start, stop = self._spans[i].start, self._spans[i].stop
+            yield *(each.swapaxes(0, 1).reshape(self.outputs, -1)[:, : stop - start] for each in pair), start
 
     def _map(self, share: range, adding: bool, kernel: Callable, options: Options, args: tuple) -> Iterator[Any]:
         for i in share:
@@ -135,20 +135,5 @@ class Dense(Rows):
         return made
 
 
-def dense(
-    X: Shaped[np.ndarray, "m p"],
-    y: Shaped[np.ndarray, " m"],
-    weights: Shaped[np.ndarray, " m"] | None,
-    offset: Shaped[np.ndarray, "m outputs"] | None,
-    outputs: int,
-    intercept: bool,
-) -> Dense:
-    """The design of checked arrays, with its units chosen."""
-    total = len(X) if weights is None else float(weights.sum(dtype=np.float64))
-    each = np.ones(len(X), np.bool) if weights is None else weights
-    design = partial(Dense, X, y, each, total, offset, outputs=outputs)
-    return design(measure(X, weights, intercept, lambda: design(Columns(*np.zeros((5, 0)))).extremes()))
-
-
-def _power_of_two(least: int) -> int:
+def power_of_two(least: int) -> int:
     return 1 << max(0, least - 1).bit_length()

@@ -4,7 +4,7 @@ import operator
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
-from typing import NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 from jaxtyping import Float, Int, Shaped
@@ -18,7 +18,7 @@ CHUNK_CELLS = 2**17  # 1 MB: stays in a core's own cache from one NumPy call to 
 
 
 class Moments(NamedTuple):
-    gram: Float[np.ndarray, "q q"]  # XᵀWX
+    gram: Float[Any, "q q"]  # XᵀWX
     right: Float[np.ndarray, " q"]  # XᵀW times the target
     rounding: float  # of the Gram matrix's entries, relative to its diagonal
 
@@ -27,7 +27,7 @@ class Moments(NamedTuple):
 class Rows:
     """The arrays of a problem, and the summaries of them that NumPy computes faster than XLA on a CPU."""
 
-    X: Shaped[np.ndarray, "all p"]
+    X: Shaped[Any, "all p"]
     y: Shaped[np.ndarray, " m"]
     weights: Shaped[np.ndarray, " m"]  # of any dtype; a row counts for its weight over `total`
     total: float

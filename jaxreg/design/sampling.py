@@ -1,10 +1,13 @@
 """Priority sampling (Duffield, Lund and Thorup): an importance sample, drawn in one pass and bounded memory."""
 
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
+import jax
+import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Array, Float, Int
 
 BACKLOG = 4  # candidates are thinned when they reach this many samples' worth
 
@@ -33,6 +36,15 @@ def best(parts: Iterable[Candidates], size: int) -> Candidates:
         if sum(each.row.shape[1] for each in held) > BACKLOG * size:
             held = [_thin(held, size + 1)]
     return _thin(held, size + 1)
+
+
+@partial(jax.jit, static_argnums=2)
+def best_on_device(value: Float[Array, "k m"], importance: Float[Array, "k m"], keep: int) -> Candidates:
+    """The same from all rows at once, so that only the candidates need go to the host."""
+    luck = 1 - jax.random.uniform(jax.random.key(0), (1, value.shape[1]), value.dtype)
+    priority, row = jax.lax.top_k(importance / luck, keep)
+    fields: Any = priority, *(jnp.take_along_axis(each, row, axis=1) for each in (importance, value)), row
+    return Candidates(*fields)
 
 
 def _thin(parts: list[Candidates], keep: int) -> Candidates:

@@ -13,7 +13,7 @@ from jaxreg.solvers.objective import Objective, evaluate_block
 from jaxreg.solvers.search import Rule, Search
 from jaxreg.status import Code
 
-SMALL_WORK = 2**23  # multiplications in one Hessian, below which sampling the curvature saves nothing
+SMALL_WORK = 2**25  # multiplications in one Hessian, below which sampling the curvature saves nothing
 MAX_PARAMETERS = 8192  # a Hessian of 512 MB
 
 

@@ -7,7 +7,8 @@ import jax
 import numpy as np
 
 from jaxreg import checks, families
-from jaxreg.design.dense import Dense, dense
+from jaxreg.design.build import build
+from jaxreg.design.dense import Dense
 from jaxreg.design.workers import quiet_blas
 from jaxreg.fitting import first_order, inputs, labels, strategy
 from jaxreg.fitting.progress import Progress
@@ -79,7 +80,7 @@ def fit(
     offset = inputs.offset(offset, m, outputs)
 
     with jax.enable_x64(True), np.errstate(all="ignore"), quiet_blas():
-        design = dense(X, y, weights, offset, outputs, intercept)
+        design = build(X, y, weights, offset, outputs, intercept)
         gain = design.columns.gain
         objective = Objective(model, design, np.append(l2 * gain[:-1] * gain[:-1], 0))
         start, rarest = _start(design, totals), 1.0 if totals is None else totals.min() / totals.sum()
@@ -95,7 +96,7 @@ def fit(
             strategy.solve(separation.penalised(objective), progress, solver if named else "auto", rarest)
 
     if not np.isfinite(progress.history[-1]):
-        checks.require_finite("X", X)
+        checks.require_finite("X", np.asarray(X))
         raise ValueError("the cost overflows float64; rescale the largest values of X, y or offset")
     code = Code.SEPARATED if separated else progress.code
     message = _message(progress, separated)

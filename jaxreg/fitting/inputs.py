@@ -6,11 +6,12 @@ import numpy as np
 from jaxtyping import Shaped
 
 from jaxreg.checks import as_array, as_numbers, refuse, require_finite
+from jaxreg.design.build import is_resident
 
 
-def matrix(X: Any) -> Shaped[np.ndarray, "m p"]:
+def matrix(X: Any) -> Shaped[Any, "m p"]:
     """X, whose values are left for the caller to check, since a pass over them may be due anyway."""
-    X = as_numbers("X", X)
+    X = X if is_resident(X) and X.dtype.kind in "biuf" else as_numbers("X", X)
     if X.ndim != 2:
         hint = "; use X.reshape(-1, 1) for one column or X.reshape(1, -1) for one row" * (X.ndim == 1)
         raise ValueError(f"X has shape {X.shape}, but must be (rows, columns){hint}")

@@ -40,7 +40,7 @@ class Fit:
 
     def predictor(self, X: Any, offset: Any = None) -> Float[np.ndarray, " m"] | Float[np.ndarray, "m K"]:
         """Xβ + b + offset."""
-        X = inputs.matrix(X)
+        X = np.asarray(inputs.matrix(X))
         if X.shape[1] != len(self.coef):
             raise ValueError(f"X has {X.shape[1]} columns, but the model was fitted on {len(self.coef)}")
         if self.had_offset and offset is None:

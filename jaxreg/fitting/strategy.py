@@ -11,7 +11,7 @@ from jaxreg.fitting.sampled import Descent
 from jaxreg.solvers import curvature
 from jaxreg.solvers.curvature import Form
 from jaxreg.solvers.objective import Objective
-from jaxreg.solvers.preconditioner import Preconditioner, from_gram
+from jaxreg.solvers.preconditioner import Preconditioner, factorise
 from jaxreg.status import Code
 
 SOLVERS = ("auto", "lbfgs", "newton")
@@ -61,7 +61,7 @@ def _direct(objective: Objective, progress: Progress) -> None:
         return design.y[rows] - start[0, -1] - (0 if design.offset is None else design.offset[rows, 0])
 
     gram, right, rounding = design.moments(residual)
-    inverse = from_gram(gram, objective.ridge, rounding)
+    inverse = factorise(gram, objective.ridge, rounding)
     solution = inverse.solve(right[None])
     progress.theta, progress.history = start + solution, [np.nan, np.nan]
     state = Descent(objective, progress, Form.CHOLESKY, inverse, float32_after=np.inf).run()

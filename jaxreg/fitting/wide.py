@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from jaxreg.design.dense import dense
+from jaxreg.design.build import build
 from jaxreg.fitting.progress import Progress
 from jaxreg.solvers.objective import Objective
 
@@ -29,7 +29,7 @@ def run(objective: Objective, progress: Progress, solve: Callable[[Objective, Pr
     X *= unit
     (reflectors, tau), triangle = qr(X.T, overwrite_a=True, mode="raw", check_finite=False)
     intercept = bool(design.columns.gain[-1])
-    small = dense(triangle.T, design.y, design.weights, design.offset, design.outputs, intercept)
+    small = build(triangle.T, design.y, design.weights, design.offset, design.outputs, intercept)
 
     start = np.column_stack([np.zeros((design.outputs, design.rows)), progress.theta[:, -1]])
     progress.theta = start

@@ -12,10 +12,11 @@ from jaxtyping import Array, Float
 from jaxreg.design.block import Block
 from jaxreg.design.workers import share_out
 from jaxreg.families import Family
+from jaxreg.solvers.driver import matmul
 from jaxreg.solvers.objective import Objective, Theta
 from jaxreg.solvers.preconditioner import (
     Preconditioner,
-    from_gram,
+    factorise,
     from_triangle,
     unit_scale,
 )
@@ -24,7 +25,7 @@ LEAST_SAMPLE = 1024
 PENALTY_ROWS = 0.02  # a penalty worth this many sampled rows makes up for missing a column
 PROBES = 4  # random directions that estimate each row's leverage
 CURVATURE_SHARE = 0.3  # of the draws that follow curvature alone, in case the probes miss a row
-# How far a gap may be underestimated, as measured on correlated columns and on confused classes.
+# Allowances for the gap that is hidden by ignoring how classes, or columns, vary together.
 DOUBT_OF_BLOCKS = 10.0
 DOUBT_OF_DIAGONAL = 1e3
 
@@ -55,7 +56,7 @@ def first(objective: Objective, theta: Theta, grad: Theta, form: Form, per_dimen
         if rows.total > 0:
             gram, _, rounding = rows.moments()
             curvatures = np.asarray(_own_curvatures(objective.family, theta[:, -1:], np.zeros(1)))[:, 0].tolist()
-            return _stack(lambda k: from_gram(curvatures[k] * gram, ridge, rounding, floor[k]), objective)
+            return _stack(lambda k: factorise(curvatures[k] * gram, ridge, rounding, floor[k]), objective)
     diagonal = design.columns.power / 4 + ridge  # σ'(0) = 1/4
     guess = Preconditioner(np.broadcast_to(unit_scale(diagonal), objective.shape), None)
     return sample(objective, theta, grad, guess, form, per_dimension)
@@ -92,7 +93,7 @@ def sample(
         if form is Form.QR:
             return from_triangle(samples[k].triangle(), ridge, floor[k])
         gram, _, rounding = samples[k].moments()
-        return from_gram(gram, ridge, rounding, floor[k])
+        return factorise(gram, ridge, rounding, floor[k])
 
     return _stack(factor, objective)
 
@@ -101,17 +102,21 @@ def _stack(factor_of: Callable[[int], Preconditioner], objective: Objective) -> 
     outputs, q = objective.shape
     if outputs == 1:
         return factor_of(0)
-    (scale, blind), weak = np.empty((2, outputs, q)), np.empty(outputs, bool)
+    (scale, blind), weak, on_device = np.empty((2, outputs, q)), np.empty(outputs, bool), {}
     factor = np.empty((outputs, q, q), objective.design.dtype).mT  # LAPACK's order
 
     def fill(share: range) -> None:
         for k in share:
             one = factor_of(k)
-            scale[k : k + 1], factor[k : k + 1], weak[k] = one.scale, one.factor, one.weak
-            blind[k : k + 1] = 0 if one.blind is None else one.blind
+            scale[k : k + 1], weak[k], blind[k : k + 1] = one.scale, one.weak, 0 if one.blind is None else one.blind
+            if isinstance(one.factor, jax.Array):
+                on_device[k] = one.factor
+            else:
+                factor[k : k + 1] = one.factor
 
     share_out(fill, outputs)
-    return Preconditioner(scale, factor, weak.any(), DOUBT_OF_BLOCKS, blind)
+    factors = jnp.concatenate([on_device[k] for k in range(outputs)]) if on_device else factor
+    return Preconditioner(scale, factors, weak.any(), DOUBT_OF_BLOCKS, blind)
 
 
 def _probes(previous: Preconditioner) -> Float[np.ndarray, "probes outputs q"]:
@@ -119,7 +124,7 @@ def _probes(previous: Preconditioner) -> Float[np.ndarray, "probes outputs q"]:
     q = previous.scale.shape[1]
     noise = np.random.default_rng(0).standard_normal((1, PROBES, q), np.float32)
     if previous.factor is not None:
-        noise = noise @ previous.factor
+        noise = np.asarray(matmul(noise, previous.factor))
     return noise.swapaxes(0, 1) * previous.scale / q**0.5
 
 

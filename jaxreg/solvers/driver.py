@@ -27,7 +27,7 @@ def inner(left: Any, right: Any) -> Any:
 
 
 def matmul(left: Any, right: Any) -> Any:
-    return contract("...ij,...jk->...ik", left, right) if isinstance(left, jax.Array) else left @ right
+    return contract("...ij,...jk->...ik", left, right) if jnp in map(namespace, (left, right)) else left @ right
 
 
 def choose(condition: Any, if_true: Callable[[], T], if_false: Callable[[], T]) -> T:

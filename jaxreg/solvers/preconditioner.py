@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 from jaxtyping import Float
 
@@ -36,7 +37,12 @@ class Preconditioner(NamedTuple):
         return _contrasts((u if self.factor is None else _times(u, self.factor)) * self.scale)
 
     def solve(self, v: Parameters) -> Parameters:
+        if isinstance(v, np.ndarray) and isinstance(self.factor, jax.Array):
+            return np.asarray(_solve_on_device(self, v))
         return self.colour(self.whiten(v))
+
+
+_solve_on_device = jax.jit(Preconditioner.solve)
 
 
 def _times(v: Any, factor: Any) -> Any:
@@ -76,6 +82,19 @@ def from_gram(gram: Float[Any, "q q"], ridge: Float[Any, " q"], rounding: float,
     )
     # A column that the earlier ones nearly span leaves a row of squared length 1 / eigenvalue.
     return Preconditioner(scale[None], factor[None], damping * xp.max(xp.sum(factor**2, axis=1)) > WEAK)
+
+
+_from_gram_on_device = jax.jit(from_gram, static_argnums=2)
+
+
+def factorise(
+    gram: Float[Any, "q q"], ridge: Float[np.ndarray, " q"], rounding: float, floor: Any = 0.0
+) -> Preconditioner:
+    """`from_gram` for a solver on the host. The factor stays wherever the matrix is."""
+    if isinstance(gram, np.ndarray):
+        return from_gram(gram, ridge, rounding, floor)
+    found = _from_gram_on_device(gram, ridge, rounding, floor)
+    return jax.device_get(found._replace(factor=None))._replace(factor=found.factor)
 
 
 def from_triangle(triangle: Float[np.ndarray, "n q"], ridge: Float[np.ndarray, " q"], floor: Any) -> Preconditioner:

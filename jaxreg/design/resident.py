@@ -1,0 +1,87 @@
+"""X on an accelerator, where it stays. The host keeps one value a row, and receives only sums and row numbers."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from jaxreg.design import sampling
+from jaxreg.design.block import Block
+from jaxreg.design.dense import Dense, Options, power_of_two
+from jaxreg.design.rows import Moments
+
+T = TypeVar("T")
+
+
+@partial(jax.jit, static_argnums=(0, 1, 2, 3))
+def _launch(kernel: Callable[..., T], options: Options, dtype: type, far: bool, arrays: tuple, *args: Any) -> T:
+    X, picked, y, weights, total, offset, shift, gain = arrays
+    X = X if picked is None else X[picked]
+    return kernel(*options, Block.of(X, y, weights.astype(float) / total, offset, shift, gain, dtype, far), *args)
+
+
+@dataclass(frozen=True, eq=False)
+class Resident(Dense):
+    """All the rows are one block, so a pass is one launch. What is rare, such as QR, reads them back to the host."""
+
+    def sum(self, kernel: Callable[..., T], options: Options, *args: Any) -> T:
+        return jax.device_get(self._run(kernel, options, *args))
+
+    def copied(self, dtype: type) -> "Resident":
+        X = _launch(_matrix, (), dtype, True, self._arrays)
+        X = X if len(X) == self.rows else X[: self.rows]
+        return replace(self, X=X, columns=self.columns.identity(), picked=None, dtype=dtype)
+
+    def read(self, rows: slice) -> np.ndarray:
+        return np.asarray(super().read(rows))
+
+    def extremes(self) -> tuple[Float[np.ndarray, " p"], Float[np.ndarray, " p"]]:
+        return jax.device_get(_launch(_extremes, (), np.float64, False, self._arrays))
+
+    def moments(self, target: Callable[[slice], np.ndarray] | None = None) -> Moments:
+        """The Gram matrix stays on the device, to be factorised there."""
+        values = None if target is None else self._padded(target(slice(None)))
+        gram, right = self._run(_moments, (), values)
+        return Moments(gram, np.asarray(right), float(np.finfo(self.dtype).eps))
+
+    def _values(self, kernel: Callable, options: Options, args: tuple) -> Float[np.ndarray, "outputs rows"]:
+        return np.asarray(self._run(kernel, options, *args)[0])[:, : self.rows]
+
+    def _candidates(self, size: int, kernel: Callable, options: Options, args: tuple) -> list[sampling.Candidates]:
+        pair = self._run(kernel, options, *args)
+        return [jax.device_get(sampling.best_on_device(*pair, min(power_of_two(size + 1), pair[0].shape[1])))]
+
+    def _run(self, kernel: Callable[..., T], options: Options, *args: Any) -> T:
+        return _launch(kernel, options, self.dtype, self.far, self._arrays, *args)
+
+    @cached_property
+    def _arrays(self) -> tuple:
+        picked, y, weights, offset = map(self._padded, (self.picked, self.y, self.weights, self.offset))
+        rest = picked, y, weights, float(self.total), offset, self.columns.shift, self.columns.gain
+        return self.X, *jax.device_put(rest, self.X.device)
+
+    def _padded(self, values: np.ndarray | None) -> np.ndarray | None:
+        """Samples grow to a few sizes, by rows without weight, so that they share compilations."""
+        if values is None or self.picked is None:
+            return values
+        return np.pad(values, [(0, power_of_two(self.rows) - self.rows)] + [(0, 0)] * (values.ndim - 1))
+
+
+def _matrix(block: Block) -> Array:
+    return block.X
+
+
+def _extremes(block: Block) -> tuple[Array, Array]:
+    present = block.weights[:, None] > 0
+    return block.X.min(axis=0, where=present, initial=jnp.inf), block.X.max(axis=0, where=present, initial=-jnp.inf)
+
+
+def _moments(block: Block, target: Array | None) -> tuple[Array, Array]:
+    narrow = jax.tree.map(lambda each: each.astype(block.X.dtype), block)
+    weighted = block.weights if target is None else block.weights * target
+    return narrow.gram(narrow.weights), block.pull_back(weighted[None])[0]
