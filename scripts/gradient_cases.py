@@ -40,7 +40,7 @@ def right_cases(seed: int = 0) -> Iterator[Case]:
     yield Case("mixed units", *_changed(*sines, unit=units), units * x)
     yield Case("mixed weights", lambda x: jnp.sum(units * x**2), lambda x: 2 * units * x, x)
 
-    squares = lambda x: jnp.sum((A @ x - b) ** 2) / 2, lambda x: A.T @ (A @ x - b)  # noqa: E731
+    squares = lambda x: jnp.sum((A @ x - b) ** 2) / 2, lambda x: A.T @ (A @ x - b)
     labels = (b > 0) * 1.0
     logistic = (
         lambda x: jnp.sum(jnp.logaddexp(0, A @ x) - labels * (A @ x)),

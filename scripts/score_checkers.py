@@ -30,8 +30,8 @@ def by_jaxreg(case: Case) -> str:
 
 
 def by_jax(case: Case) -> str:
-    f = jax.custom_vjp(lambda x: case.f(x))
-    f.defvjp(lambda x: (case.f(x), x), lambda x, bar: (jax.numpy.asarray(bar * case.grad(x), x.dtype),))
+    f = jax.custom_vjp(lambda x: np.asarray(case.f(x)))
+    f.defvjp(lambda x: (np.asarray(case.f(x)), x), lambda x, bar: (jax.numpy.asarray(bar * case.grad(x), x.dtype),))
     try:
         check_grads(f, (case.x,), order=1, modes=["rev"])
     except AssertionError:
@@ -85,9 +85,7 @@ def mnist(folder: Path) -> None:
     compiled = jax.jit(cost)
     flat = lambda f: lambda x: np.ravel(f(x.reshape(theta.shape), *data))  # noqa: E731
     _, theirs = timed(lambda: scipy.optimize.check_grad(flat(compiled), flat(grad), theta.ravel()))
-    print(
-        f"MNIST softmax: {report.verdict} in {ours:.2f} s, compiles included; SciPy {theirs:.1f} s, {theirs / ours:.0f}x"
-    )
+    print(f"MNIST softmax: {report.verdict} in {ours:.2f} s with compiles; SciPy {theirs:.1f} s, {theirs / ours:.0f}x")
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.flatten_util import ravel_pytree
 
 from jaxreg import families
 from jaxreg.bench.workloads import Problem
@@ -73,7 +74,7 @@ def _optax_step(family: str) -> tuple[Any, Callable]:
 
         value, grad = optax.value_and_grad_from_state(cost)(x, state=state)
         change, state = solver.update(grad, state, x, value=value, grad=grad, value_fn=cost)
-        return optax.apply_updates(x, change), state, jnp.maximum(abs(grad[0]).max(), abs(grad[1]).max())
+        return optax.apply_updates(x, change), state, jnp.abs(ravel_pytree(grad)[0]).max()
 
     return solver, step
 

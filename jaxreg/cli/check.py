@@ -103,4 +103,4 @@ def _record(report: Any) -> dict[str, Any]:
             k: str(v) if isinstance(v, float) and not math.isfinite(v) else v for k, v in fields.items() if k[0] != "_"
         }
 
-    return plain(vars(report)) | {"wrong": [plain(entry._asdict()) for entry in report.wrong]}
+    return plain(vars(report)) | {"wrong": [plain(vars(entry)) for entry in report.wrong]}

@@ -5,6 +5,7 @@ from typing import Any
 
 import jax
 import numpy as np
+from jax.core import Tracer
 from jaxtyping import Shaped
 
 from jaxreg.design.columns import Columns, measure
@@ -21,7 +22,7 @@ def is_accelerator(device: Any) -> bool:
 
 def is_resident(X: Any) -> bool:
     """Whether X lies on one accelerator."""
-    concrete = isinstance(X, jax.Array) and not isinstance(X, jax.core.Tracer)
+    concrete = isinstance(X, jax.Array) and not isinstance(X, Tracer)
     return concrete and len(X.devices()) == 1 and is_accelerator(X.device)
 
 

@@ -30,7 +30,7 @@ class Columns(NamedTuple):
     def far(self) -> bool:
         """Whether the change must be made to X itself, because making it to X's products would lose too much."""
         gain = self.gain[:-1]
-        return bool(np.any((np.abs(self.shift) * gain > FAR) | (gain > VAST) | ((0 < gain) & (gain < 1 / VAST))))
+        return bool(np.any((np.abs(self.shift) * gain > FAR) | (gain > VAST) | ((gain > 0) & (gain < 1 / VAST))))
 
     def identity(self) -> "Columns":
         """The columns of a matrix that has been through this change."""

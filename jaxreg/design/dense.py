@@ -128,8 +128,8 @@ class Dense(Rows):
             None if each is None else slab.view(each, rows, cut) or slab.copy(each[rows], cut)
             for each in (self.y, self.weights, self.offset)
         )
-        fields: Any = (X or slab.copy(self.read(rows), cut), y, weights, offset, rows.stop - rows.start)
-        made = Slab(*fields, float(self.total), self.columns.shift, self.columns.gain)
+        windows: Any = (X or slab.copy(self.read(rows), cut), y, weights, offset)
+        made = Slab._make((*windows, rows.stop - rows.start, float(self.total), self.columns.shift, self.columns.gain))
         if self._store.open or X:
             self._store.slabs[i] = made
         return made

@@ -140,6 +140,9 @@ class Rows:
             return part * np.sqrt(self.weights[rows, None] / np.float64(self.total))
 
         def merge(parts: Iterable[np.ndarray]) -> np.ndarray:
-            return reduce(lambda R, part: np.linalg.qr(np.vstack([R, part]), "r"), parts, np.zeros((0, self.width)))
+            R: Any = np.zeros((0, self.width))
+            for part in parts:
+                R = np.linalg.qr(np.vstack([R, part]), "r")
+            return R
 
         return merge(self.chunks(lambda chunks: merge(map(root, chunks)), least=3 * self.width))

@@ -101,9 +101,9 @@ def _stretch(
 
         def on_batch(carry: tuple, picked: Array) -> tuple[tuple, None]:
             cost = partial(frame.cost, family, block.take(picked))
-            return optax_loop.update(optimiser, cost, *carry, *jax.value_and_grad(cost)(carry[0])), None
+            return optax_loop.update(optimiser, cost, *carry, *jax.value_and_grad(cost)(carry[0])), None  # pyright: ignore
 
         return jax.lax.scan(on_batch, (state.x, state.inner), batches)[0]
 
     cost = partial(frame.cost, family, block)
-    return loops.stretch(partial(optax_loop.step, optimiser, cost, rule, move=epoch if batch else None), state)
+    return loops.stretch(lambda state: optax_loop.step(optimiser, cost, rule, state, epoch if batch else None), state)

@@ -68,10 +68,7 @@ class Descent:
             state = self._step(state)
             if progress.n_iter == SUSPICIOUS or self.exact.design.columns.rare.any():
                 progress.check_columns(self.exact)
-            if progress.code is Code.RUNNING:
-                state = self._improve(state)
-            else:
-                state = self._confirm(state)
+            state = self._improve(state) if progress.code is Code.RUNNING else self._confirm(state)
         return state
 
     def _step(self, state: lbfgs.State) -> lbfgs.State:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any, cast
 
 import numpy as np
 
@@ -27,7 +28,7 @@ def run(objective: Objective, progress: Progress, solve: Callable[[Objective, Pr
     unit = 1 / np.sqrt(np.where(ridge > 0, ridge, 1))
     X = design.standardise(slice(None), np.empty((design.rows, design.width - 1)))
     X *= unit
-    (reflectors, tau), triangle = qr(X.T, overwrite_a=True, mode="raw", check_finite=False)
+    (reflectors, tau), triangle = cast(Any, qr(X.T, overwrite_a=True, mode="raw", check_finite=False))
     intercept = bool(design.columns.gain[-1])
     small = build(triangle.T, design.y, design.weights, design.offset, design.outputs, intercept)
 

@@ -10,6 +10,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.core import eval_jaxpr
 from jaxtyping import PyTree
 
 from jaxreg.functions.layout import Layout, Mismatch
@@ -55,6 +56,11 @@ class Function:
     @property
     def eps(self) -> float:
         return float(jnp.finfo(self.precision).eps)
+
+    @property
+    def has_own_rules(self) -> bool:
+        """Whether autodiff may have been told something other than the derivative of what is computed."""
+        return not self.program or bool(re.search("custom_[jv][jv]p|stop_gradient", self.program))
 
     @contextmanager
     def scope(self) -> Iterator[None]:
@@ -137,7 +143,7 @@ class Function:
         self._impure = _literals(traced) != _literals(again) or not all(map(_same, traced.consts, again.consts))
         structure, steps = jax.tree.structure(shape), traced.jaxpr
         self._data = jax.device_put([each.copy() if isinstance(each, np.ndarray) else each for each in traced.consts])
-        self._pure = lambda data, flat: jax.tree.unflatten(structure, jax.core.eval_jaxpr(steps, data, flat))
+        self._pure = lambda data, flat: jax.tree.unflatten(structure, eval_jaxpr(steps, data, flat))
         return not self._impure
 
 

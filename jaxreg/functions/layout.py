@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.core import Tracer
 from jaxtyping import Float, PyTree
 
 from jaxreg.checks import as_array, refuse
@@ -67,7 +68,7 @@ class Layout:
             raise Mismatch(
                 f"the gradient has the structure {jax.tree.structure(gradient)}, but {self.name} has {self._structure}"
             ) from None
-        xp = jnp if any(isinstance(each, jax.core.Tracer) for each in jax.tree.leaves(given)) else np
+        xp = jnp if any(isinstance(each, Tracer) for each in jax.tree.leaves(given)) else np
         parts = []
         for leaf in self.leaves:
             where, wanted = f"the gradient of {self.name}{leaf.path}", outputs + leaf.shape

@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import PyTree
 
@@ -39,8 +40,8 @@ def numbers(result: PyTree) -> np.ndarray:
 
 def epsilon(result: PyTree) -> float:
     """The rounding of a result's coarsest type."""
-    kinds = [leaf.dtype for leaf in jax.tree.leaves(result) if jax.dtypes.issubdtype(leaf.dtype, np.floating)]
-    return max(float(jax.dtypes.finfo(kind).eps) for kind in [np.float64, *kinds])
+    kinds = [leaf.dtype for leaf in jax.tree.leaves(result) if jnp.issubdtype(leaf.dtype, np.floating)]
+    return max(float(jnp.finfo(kind).eps) for kind in [np.float64, *kinds])
 
 
 def _agree(plain: Function, wide: Function) -> bool:
@@ -59,7 +60,7 @@ def _agree(plain: Function, wide: Function) -> bool:
             value = numbers(wide(point))
             noise = max(AGREEMENT, jitter) * np.abs(narrow) + 10 * np.abs(near - narrow).max(axis=0)
             # Where float32 has underflowed or cancelled to a constant, it has nothing to say.
-            speaks = np.isfinite(narrow) & ((near != narrow).any(axis=0) | (not wide.program))
+            speaks = np.isfinite(narrow) & (np.any(near != narrow, axis=0) | (not wide.program))
             if np.any(speaks & (narrow != 0) & (np.abs(value - narrow) > noise)) and _repeats(plain):
                 return False
     return True

@@ -23,7 +23,10 @@ class Claims(NamedTuple):
 def collect(grad: Callable | None, function: Function) -> Claims:
     value, supplied = function.value, None
     if not isinstance(value, np.ndarray) or value.size == 0 or value.dtype.kind in "cOUS":
-        raise TypeError(f"f must return a real number or one array of them, not {jax.tree.map(np.shape, value)}")
+        raise TypeError(
+            f"f must return a real number or one array of them, not {jax.tree.map(np.shape, value)}; "
+            "wrap it in a function that picks one result"
+        )
     if grad is not None:
         try:
             supplied = function.sibling(grad, partial(function.layout.flatten, outputs=value.shape))

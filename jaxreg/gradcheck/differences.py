@@ -77,7 +77,7 @@ def _search(value: float, noise: Noise, line: Line, claim: float, aim: float) ->
         return Level(steps, (plus - minus) / (2 * steps), ((plus - value) + (minus - value)) / steps, rounding / steps)
 
     top = longest(line)
-    if np.isfinite(claim) and claim != 0:
+    if np.isfinite(claim) and claim != 0 and not noise.random:
         top = np.clip(FAINT * noise.level / abs(claim), top, top / np.finfo(float).eps)
     levels = list(
         map(

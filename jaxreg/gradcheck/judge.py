@@ -13,7 +13,7 @@ from jaxreg.gradcheck.witness import Witness
 
 # The error bars that a pass needs, relative to the gradient's largest entry.
 RESOLUTION = 3e-4
-CORROBORATED = 5e-2  # where two gradients agree with each other far more closely
+CORROBORATED = 5e-2  # where two gradients agree far more closely, or autodiff has only JAX's own rules to follow
 NEAR_OPTIMUM = 1e-6  # or relative to the slope some way off, where the gradient itself has all but vanished
 TRIFLING_ULPS = 1e3  # of the largest entry: two right formulas may differ by this where one has saturated
 PLAIN_DISPUTE = 1e-4  # of the largest entry: more than any rounding
@@ -69,10 +69,11 @@ def judge(evidence: Evidence) -> Findings:
             doubts.append(f"the two gradients differ in {place}, by less than finite differences can resolve")
 
     resolution = _resolution(evidence, size)
-    if not faults and not doubts and not resolution <= (CORROBORATED if len(witnesses) > 1 else RESOLUTION):
+    plain = witnesses[0].name == "autodiff" and not evidence.probe.function.has_own_rules
+    if not faults and not doubts and not resolution <= (CORROBORATED if len(witnesses) > 1 or plain else RESOLUTION):
         doubts.append(
             f"f has too much noise ({evidence.noise.level:.0e}) for how little it changes near x, so finite "
-            f"differences resolve the gradient only to {resolution:.0e} of its size"
+            f"differences resolve the gradient only to {min(resolution, 1):.2%} of its size"
         )
     return Findings(faults, truth, error, resolution, doubts[0] if doubts else "")
 
@@ -128,7 +129,7 @@ def _resolution(evidence: Evidence, size: float) -> float:
         vanishes = all(abs(slope.value) <= slope.error for slope in evidence.entries.values())
     if error == 0 or error <= RESOLUTION * size:
         return error and float(error / size)
-    if len(evidence.witnesses) > 1 and not any(witness.values.any() for witness in evidence.witnesses):
+    if evidence.witnesses[-1].name == "autodiff" and not any(witness.values.any() for witness in evidence.witnesses):
         return 0.0
     step = differences.longest(line) / 16
     around = np.nan_to_num(np.abs(probe.on(line, [step, -step]) - probe.value), posinf=0).max() / step

@@ -45,7 +45,7 @@ class Evidence:
         self.directions += zip(lines, self._slopes(lines, DIRECTION_AIM), strict=True)
 
     def _slopes(self, lines: list[Line], aim: float) -> list[Slope]:
-        claims = [max(abs(witness.values[line.entries] @ line.vector) for witness in self.witnesses) for line in lines]
+        claims = [max(abs(line.along(witness.values)) for witness in self.witnesses) for line in lines]
         return differences.slopes(self.probe, self.noise, lines, claims, aim)
 
 

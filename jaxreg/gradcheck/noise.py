@@ -24,6 +24,7 @@ ZERO_START = 2.0**-24  # where x is all zeros, the spacings start this much lowe
 
 class Noise(NamedTuple):
     level: float  # the deviation of one value
+    random: bool  # whether two calls at x differ
     eps: float  # of the narrowest type that the function is known to use
     finest: float  # the least relative step that is worth taking
     scale: Float[np.ndarray, " n"]  # each entry's size, or a stand-in for a zero
@@ -60,7 +61,9 @@ def measure(probe: Probe) -> Noise:
         spacing *= WIDEN
     if not x.any():
         scale = typical = scale * min(1.0, spacing / ZERO_START)
-    return Noise(max(level, epsilon(function.value) * abs(probe.value) / 2), eps, finest, scale, typical)
+    level = max(level, epsilon(function.value) * abs(probe.value) / 2)
+    random = bool(abs(probe([x])[0] - probe.value) > 1e3 * eps * abs(probe.value))
+    return Noise(level, random, eps, finest, scale, typical)
 
 
 def _median(x: np.ndarray) -> float:

@@ -4,7 +4,7 @@ import html
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 from jaxreg.gradcheck.taylor import Taylor
 
@@ -14,7 +14,8 @@ SHOWN = 8  # wrong entries
 COLOURS = {"pass": "green", "fail": "crimson", "inconclusive": "darkorange"}
 
 
-class Entry(NamedTuple):
+@dataclass(frozen=True)
+class Entry:
     """A wrong entry, and what each witness says of it. A witness that did not speak has None."""
 
     path: str  # of the leaf, as `jax.tree_util.keystr` writes it; empty if x is one array
@@ -78,7 +79,8 @@ class Report:
         )
         lead = html.escape(" ".join([f"{self.reason}.", *self._slip()]))
         return (
-            f'<div class="tex2jax_ignore mathjax_ignore"><p><b style="color:{COLOURS[self.verdict]}">{self.verdict.upper()}</b>: '
+            f'<div class="tex2jax_ignore mathjax_ignore"><p>'
+            f'<b style="color:{COLOURS[self.verdict]}">{self.verdict.upper()}</b>: '
             f"{lead}</p><table>{rows}</table><small>{html.escape(self._footer())}</small></div>"
         )
 

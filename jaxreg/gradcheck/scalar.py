@@ -61,9 +61,9 @@ def _failure(report: Report, evidence: Evidence, found: Findings, prefix: tuple[
 
     def entry(i: int) -> Entry:
         (path, index), slope, scale = layout.place(i), evidence.entries.get(i), evidence.noise.scale[i]
-        claimed = (float(values[name][i]) if name in values else None for name in NAMES)
+        supplied, autodiff = (float(values[name][i]) if name in values else None for name in NAMES)
         measured = (None, None) if slope is None else (float(slope.value / scale), float(slope.error / scale))
-        return Entry(path, prefix + index, *claimed, *measured)
+        return Entry(path, prefix + index, supplied, autodiff, *measured)
 
     places = np.flatnonzero(wrong)
     where = f"in {'at least ' * bool(evidence.directions)}{len(places):,} of {len(wrong):,} entries"

@@ -54,11 +54,11 @@ def _pattern(claim: np.ndarray, truth: np.ndarray, error: np.ndarray, shape: tup
             if np.all((np.abs(turned - truth) <= 2 * error + CLOSE * np.abs(turned))[known]):
                 return "is transposed"
     clearest = np.flatnonzero(known)[np.argmax((np.abs(truth) / (error + 1e-300))[known])]
-    factor = claim[clearest] / truth[clearest]
+    factor = float(claim[clearest] / truth[clearest])
     if np.isfinite(factor) and fits(factor * truth, factor) and (known.sum() > 1 or _whole(factor)):
         return f"is off by a constant factor of {_factor(factor, counts)}"
     shift = (claim - truth)[np.flatnonzero(known)[np.argmin(error[known])]]
-    if known.sum() > 1 and fits(truth + shift):
+    if np.count_nonzero(abs(shift) > 4 * error + 2 * CLOSE * np.abs(claim)) > 1 and fits(truth + shift):
         return f"is off by a constant shift of {shift:.4g}"
     return ""
 

@@ -9,12 +9,11 @@ from typing import Any, TypeAlias, TypeVar
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array
 
 from jaxreg.products import contract
 
 T = TypeVar("T")
-Vector: TypeAlias = Array | np.ndarray
+Vector: TypeAlias = Any  # a JAX array or a NumPy one, always the same kind within a step
 
 
 def namespace(array: Any) -> Any:

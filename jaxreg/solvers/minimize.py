@@ -151,8 +151,8 @@ def _run_optax(
 
     def of_tree(flat_cost: Callable) -> Callable:
         if gradient is not None:
-            flat_cost = jax.custom_vjp(plain := flat_cost)
-            flat_cost.defvjp(lambda x: (plain(x), gradient.traced(x).astype(x.dtype)), lambda g, bar: (bar * g,))
+            flat_cost, supplied = jax.custom_vjp(plain := flat_cost), gradient.traced
+            flat_cost.defvjp(lambda x: (plain(x), supplied(x).astype(x.dtype)), lambda g, bar: (bar * g,))
         return lambda tree: flat_cost(layout.flatten(tree).astype(float))
 
     def init(f: Callable) -> Callable:

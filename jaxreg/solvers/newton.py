@@ -1,10 +1,10 @@
 """Newton's method with the exact Hessian."""
 
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Float
 
 from jaxreg.solvers import search as line
-from jaxreg.solvers.driver import inner, namespace
+from jaxreg.solvers.driver import Vector, inner, namespace
 from jaxreg.solvers.objective import Evaluation
 from jaxreg.solvers.preconditioner import from_gram
 from jaxreg.status import Code
@@ -18,8 +18,8 @@ def step(
     search: line.Search,
     found: Evaluation,
     rule: line.Rule,
-    ridge: Float[Array, " q"],
-    caution: Float[Array, " q"],
+    ridge: Float[Vector, " q"],
+    caution: Float[Vector, " q"],
 ) -> line.Search:
     """Take in the evaluation, with its Hessian, at `search.trial`."""
     outputs, q = search.x.shape

@@ -12,7 +12,7 @@ from jaxreg.design.block import Block
 from jaxreg.design.dense import Dense
 from jaxreg.families import Family
 
-Theta = Float[Array | np.ndarray, "outputs q"]  # coefficients of the standardised columns, the intercept's last
+Theta = Float[Any, "outputs q"]  # coefficients of the standardised columns, the intercept's last
 
 TRUSTED_STEP = 3.0  # the change in a typical row's predictor that one coordinate may ask for on its own
 

@@ -3,9 +3,9 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Bool, Float
 
-from jaxreg.solvers.driver import choose, inner, namespace
+from jaxreg.solvers.driver import Vector, choose, inner, namespace
 from jaxreg.solvers.objective import Evaluation
 from jaxreg.status import Code
 
@@ -35,21 +35,21 @@ class Rule(NamedTuple):
 class Search(NamedTuple):
     """The best point so far, and the try that is under way from it."""
 
-    x: Array
-    cost: Array
-    grad: Array
-    direction: Array
-    gap: Array  # the estimated height of `cost` above the optimum
-    length: Array  # of the next try; 0 asks for `x` itself, which restarts the search
-    bracket: Float[Array, "2"]  # lengths known to be too short and too long
-    least: Float[Array, "2"]  # the least cost and gap so far
-    tries: Array
-    idle: Array
-    n_iter: Array
-    code: Array
+    x: Vector
+    cost: Vector
+    grad: Vector
+    direction: Vector
+    gap: Vector  # the estimated height of `cost` above the optimum
+    length: Vector  # of the next try; 0 asks for `x` itself, which restarts the search
+    bracket: Float[Vector, "2"]  # lengths known to be too short and too long
+    least: Float[Vector, "2"]  # the least cost and gap so far
+    tries: Vector
+    idle: Vector
+    n_iter: Vector
+    code: Vector
 
     @property
-    def trial(self) -> Array:
+    def trial(self) -> Vector:
         """The point whose evaluation the next step needs."""
         return self.x + self.length * self.direction
 
@@ -62,7 +62,7 @@ def init(x: Any, n_iter: int = 0) -> Search:
     return Search(*fields)
 
 
-def judge(search: Search, found: Evaluation, rule: Rule) -> tuple[Bool[Array, ""], Bool[Array, ""]]:
+def judge(search: Search, found: Evaluation, rule: Rule) -> tuple[Bool[Vector, ""], Bool[Vector, ""]]:
     """Whether the try lowered the cost enough, and whether to move there."""
     xp = namespace(search.x)
     before, after = inner(search.grad, search.direction), inner(found.grad, search.direction)
@@ -74,14 +74,14 @@ def judge(search: Search, found: Evaluation, rule: Rule) -> tuple[Bool[Array, ""
     return lowered, (search.length == 0) | (lowered & long_enough)
 
 
-def advance(search: Search, found: Evaluation, rule: Rule, direction: Array, gap: Array) -> Search:
+def advance(search: Search, found: Evaluation, rule: Rule, direction: Vector, gap: Vector) -> Search:
     """Move to the tried point and set off along `direction`, or else try another length."""
     lowered, moves = judge(search, found, rule)
     search = choose(moves, lambda: _move(search, found, rule, direction, gap), lambda: _retry(search, found, lowered))
     return search._replace(code=_verdict(search, found, rule))
 
 
-def _move(search: Search, found: Evaluation, rule: Rule, direction: Array, gap: Array) -> Search:
+def _move(search: Search, found: Evaluation, rule: Rule, direction: Vector, gap: Vector) -> Search:
     xp = namespace(search.x)
     x, fresh, level = search.trial, search.length == 0, xp.stack([found.cost, gap])
     # The share of its slope that the last step left says by how much it fell short.
@@ -102,7 +102,7 @@ def _move(search: Search, found: Evaluation, rule: Rule, direction: Array, gap: 
     )
 
 
-def _retry(search: Search, found: Evaluation, lowered: Array) -> Search:
+def _retry(search: Search, found: Evaluation, lowered: Vector) -> Search:
     xp = namespace(search.x)
     length, predicted = search.length, -search.length * inner(search.grad, search.direction)
     short, long = xp.where(lowered, length, search.bracket[0]), xp.where(lowered, search.bracket[1], length)
@@ -115,13 +115,13 @@ def _retry(search: Search, found: Evaluation, lowered: Array) -> Search:
     return search._replace(length=length, bracket=xp.stack([short, long]), tries=search.tries + 1, gap=gap)
 
 
-def _line_gap(search: Search, found: Evaluation) -> Array:
+def _line_gap(search: Search, found: Evaluation) -> Vector:
     xp = namespace(search.x)
     before, after = inner(search.grad, search.direction), inner(found.grad, search.direction)
     return xp.where(after > 0, search.length * before**2 / (2 * (after - before)), xp.inf)
 
 
-def close_enough(gap: Array, cost: Array, x: Array, grad: Array, rule: Rule, stalled: Any = False) -> Array:
+def close_enough(gap: Vector, cost: Vector, x: Vector, grad: Vector, rule: Rule, stalled: Any = False) -> Vector:
     """Whether the gap is within tolerance, or within what the rounding of the cost or of `x` can show."""
     xp = namespace(x)
     eps = xp.finfo(x.dtype).eps
@@ -130,7 +130,7 @@ def close_enough(gap: Array, cost: Array, x: Array, grad: Array, rule: Rule, sta
     return gap <= xp.where(stalled, wanted + STALLED_ROUNDING * (ulp + eps * xp.abs(cost)), wanted)
 
 
-def _verdict(search: Search, found: Evaluation, rule: Rule) -> Array:
+def _verdict(search: Search, found: Evaluation, rule: Rule) -> Vector:
     xp = namespace(search.x)
     stalled = (search.tries >= MAX_TRIES) | (search.idle >= PATIENCE)
     arrived = search.tries == 0
@@ -146,7 +146,7 @@ def _verdict(search: Search, found: Evaluation, rule: Rule) -> Array:
     )
 
 
-def first_of(*cases: tuple[Any, Code]) -> Array:
+def first_of(*cases: tuple[Any, Code]) -> Vector:
     """The code of the first case that holds, or RUNNING."""
     code = np.int32(Code.RUNNING)
     for holds, case in reversed(cases):

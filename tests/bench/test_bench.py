@@ -1,0 +1,83 @@
+"""The benchmark's bookkeeping and its checks of answers. No test here depends on a speed."""
+
+import json
+import time
+
+import pytest
+from typer.testing import CliRunner
+
+from jaxreg.bench import fits, kernels, machine, report, run, timing
+from jaxreg.bench.peers import PEERS, Peer
+from jaxreg.bench.workloads import Workload, synthetic
+from jaxreg.cli import app
+from jaxreg.plots import bench as figures
+
+
+def careless(problem, tol):
+    return 0 * problem.X[0], 0.0
+
+
+@pytest.fixture(scope="module")
+def results():
+    peers = [peer for peer in PEERS if peer.name in ("sklearn lbfgs", "optax.lbfgs")] + [
+        Peer("careless", "numpy", ("logistic",), careless),
+        Peer("broken", "numpy", ("logistic",), lambda *_: 1 / 0),
+        Peer("missing", "no_such_module", ("logistic",), careless),
+    ]
+    workloads = {"$tiny$": Workload(600, lambda: synthetic(200, 3)), "vast": Workload(10**15, pytest.fail)}
+    with pytest.MonkeyPatch.context() as patch:
+        for module in (fits, run):
+            patch.setattr(module, "PEERS", peers)
+        for module in (fits, kernels, machine):
+            patch.setattr(module, "warm_seconds", lambda call, *_: timing.timed(call)[1])
+        patch.setattr(fits, "GRACE", 60.0)
+        patch.setattr(fits.jax, "clear_caches", lambda: None)
+        patch.setattr(machine, "STREAM_BYTES", dict.fromkeys((True, False), 2**20))
+        patch.setattr(machine, "MATRIX_SIDE", dict.fromkeys((True, False), 64))
+        patch.setattr(kernels.gradients, "logistic", lambda theta, X, y: theta)
+        return run.run(workloads, [100], patience=60.0)
+
+
+def test_only_right_answers_score(results):
+    scored = {each["solver"] for each in results["fits"] if each["warm"]}
+    assert {"jaxreg", "sklearn lbfgs", "optax.lbfgs"} <= scored
+    assert not {"careless", "broken"} & scored
+    assert {each["kernel"] for each in results["kernels"] if not each["correct"]} == {"gradient, by hand"}
+    assert not any("by hand" in name for name in report.warm_times(results))
+
+
+def test_what_was_not_run_is_listed(results):
+    notes = " ".join(report.notes(results))
+    assert "Skipped vast" in notes
+    assert "Absent peers: no_such_module" in notes
+    assert any("ZeroDivisionError" in row[-1] for row in report.fit_table(results).rows)
+
+
+def test_two_results_are_compared(results, tmp_path):
+    faster = results | {"fits": [each | {"warm": each["warm"] and each["warm"] / 4} for each in results["fits"]]}
+    for name, each in (("a", results), ("b", faster)):
+        (tmp_path / name).write_text(json.dumps(each, allow_nan=False))
+    words = ["bench", "--compare", tmp_path / "a", tmp_path / "b", "--plot", tmp_path / "compare.svg"]
+    lines = CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False).stdout.splitlines()
+    assert "4.00x" in next(line for line in lines if "$tiny$: jaxreg" in line)
+    figures.draw(results).savefig(tmp_path / "one.svg")
+    assert all("$tiny$" in (tmp_path / name).read_text() for name in ("one.svg", "compare.svg"))
+
+
+def test_the_size_from_which_a_device_wins():
+    times = {10: (2.0, 1.0), 100: (1.0, 2.0), 1000: (1.0, 9.0)}
+    records = [
+        {"workload": str(rows), "rows": rows, "columns": 5, "solver": solver, "warm": warm}
+        for rows, pair in times.items()
+        for solver, warm in zip(("jaxreg", "jaxreg on the CPU"), pair, strict=True)
+    ]
+    assert "from NumPy: from 500 cells up" in report.notes({"fits": records, "skipped": [], "absent": []})[0]
+
+
+def test_an_endless_peer_is_cut_off():
+    def endless():
+        while True:
+            time.sleep(0.01)
+
+    with pytest.raises(TimeoutError):
+        timing.within(0.05, endless)
