@@ -5,19 +5,24 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from jaxreg import costs, gradients
+    from jaxreg.families import Family, Likelihood
     from jaxreg.fitting.fit import fit
     from jaxreg.fitting.result import Fit
     from jaxreg.gradcheck.check import assert_grad, check_grad, check_hvp
     from jaxreg.gradcheck.report import Report
+    from jaxreg.inference.summary import Summary
     from jaxreg.solvers.minimize import Minimum, minimize
     from jaxreg.status import ConvergenceWarning, Status
 
 __all__ = [
     "ConvergenceWarning",
+    "Family",
     "Fit",
+    "Likelihood",
     "Minimum",
     "Report",
     "Status",
+    "Summary",
     "assert_grad",
     "check_grad",
     "check_hvp",
@@ -30,10 +35,13 @@ __all__ = [
 # Names load on first use, so that `jaxreg --help` does not wait for JAX.
 _HOMES = {
     "ConvergenceWarning": "status",
+    "Family": "families",
     "Fit": "fitting.result",
+    "Likelihood": "families",
     "Minimum": "solvers.minimize",
     "Report": "gradcheck.report",
     "Status": "status",
+    "Summary": "inference.summary",
     "assert_grad": "gradcheck.check",
     "check_grad": "gradcheck.check",
     "check_hvp": "gradcheck.check",

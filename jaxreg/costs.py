@@ -6,11 +6,11 @@ Rows of `X` are examples, and no intercept is added. The result follows the inpu
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, Real
 
-from jaxreg.families import LINEAR, LOGISTIC, SOFTMAX, Family
+from jaxreg.families import GAMMA, LINEAR, LOGISTIC, POISSON, PROBIT, SOFTMAX, Family
 from jaxreg.products import contract
 from jaxreg.textbook import Reduction, arguments
 
-__all__ = ["linear", "logistic", "softmax"]
+__all__ = ["binomial", "gamma", "linear", "logistic", "poisson", "probit", "softmax"]
 
 
 def linear(
@@ -43,7 +43,31 @@ def softmax(
     return _cost(SOFTMAX, theta, X, y, reduction)
 
 
+def probit(
+    theta: Real[ArrayLike, " p"], X: Real[ArrayLike, "m p"], y: Real[ArrayLike, " m"], reduction: Reduction = "mean"
+) -> Float[Array, ""]:
+    """The mean or sum of -y log Φ(z) - (1 - y) log(1 - Φ(z)), where z = Xθ and y is in [0, 1]."""
+    return _cost(PROBIT, theta, X, y, reduction)
+
+
+def poisson(
+    theta: Real[ArrayLike, " p"], X: Real[ArrayLike, "m p"], y: Real[ArrayLike, " m"], reduction: Reduction = "mean"
+) -> Float[Array, ""]:
+    """The mean or sum of μ - y - y log(μ / y), where μ = exp(Xθ) and y ≥ 0."""
+    return _cost(POISSON, theta, X, y, reduction)
+
+
+def gamma(
+    theta: Real[ArrayLike, " p"], X: Real[ArrayLike, "m p"], y: Real[ArrayLike, " m"], reduction: Reduction = "mean"
+) -> Float[Array, ""]:
+    """The mean or sum of y / μ - 1 - log(y / μ), where μ = exp(Xθ) and y > 0."""
+    return _cost(GAMMA, theta, X, y, reduction)
+
+
+binomial = logistic
+
+
 def _cost(family: Family, theta: ArrayLike, X: ArrayLike, y: ArrayLike, reduction: Reduction) -> Array:
-    theta, X, y, divisor = arguments(theta, X, y, reduction, family.targets)
+    theta, X, y, divisor = arguments(theta, X, y, reduction, family.name)
     z = jnp.atleast_2d(contract("p...,mp->...m", theta, X))
     return jnp.sum(family.over_rows(family.loss, z, y)) / divisor

@@ -1,6 +1,6 @@
 """The signature `(theta, X, y, reduction)` that the costs and the hand-derived gradients share."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import jax.numpy as jnp
 import numpy as np
@@ -13,7 +13,7 @@ Reduction = Literal["mean", "sum"]
 
 
 def arguments(
-    theta: ArrayLike, X: ArrayLike, y: ArrayLike, reduction: Reduction, targets: str
+    theta: ArrayLike, X: ArrayLike, y: ArrayLike, reduction: Reduction, family: str
 ) -> tuple[Array, Array, Array, Array]:
     """Checked `theta`, `X` and `y` in one float type, and the number that divides the sum over rows.
 
@@ -28,19 +28,27 @@ def arguments(
     m, p = X.shape
     if y.shape != (m,):
         raise ValueError(f"y has shape {y.shape}, but X has {m} rows, so it must be ({m},)")
-    if theta.ndim != 1 + (targets == "classes") or len(theta) != p:
-        wanted = f"({p}, classes)" if targets == "classes" else f"({p},)"
+    if theta.ndim != 1 + (family == "softmax") or len(theta) != p:
+        wanted = f"({p}, classes)" if family == "softmax" else f"({p},)"
         raise ValueError(f"theta has shape {theta.shape}, but X has {p} columns, so it must be {wanted}")
 
     dtype = jnp.result_type(theta, X, y, float)
     divisor = jnp.asarray(m if reduction == "mean" else 1, dtype)
-    if targets != "real":
+    if family != "linear":
         known = y if isinstance(y, Tracer) and isinstance(labels, Tracer) else np.asarray(labels)
-        top = theta.shape[1] - 1 if targets == "classes" else 1
-        valid = (known >= 0) & (known <= top) & ((known % 1 == 0) | (targets == "binary"))
+        valid, words = _valid(family, known, theta.shape[-1])
         if isinstance(known, np.ndarray):
-            kind = "whole numbers" if targets == "classes" else "numbers"
-            refuse("y", known, ~np.asarray(valid), f"labels must be {kind} from 0 to {top}")
+            refuse("y", known, ~np.asarray(valid), words)
         else:
             divisor = jnp.where(valid.all(), divisor, jnp.nan)
     return theta.astype(dtype), X.astype(dtype), y.astype(dtype), divisor
+
+
+def _valid(family: str, y: Any, classes: int) -> tuple[Any, str]:
+    if family == "softmax":
+        return (y >= 0) & (y < classes) & (y % 1 == 0), f"labels must be whole numbers from 0 to {classes - 1}"
+    if family == "poisson":
+        return y >= 0, "counts must be 0 or more"
+    if family == "gamma":
+        return y > 0, "amounts must be above 0"
+    return (y >= 0) & (y <= 1), "labels must be numbers from 0 to 1"

@@ -1,19 +1,34 @@
 """Problems, and answers to them that owe nothing to jaxreg."""
 
+import json
 import os
+from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
 import pytest
-from scipy.special import expit, logsumexp, softmax
+from scipy.special import expit, kl_div, log_ndtr, logsumexp, softmax
 
 FAMILIES = ["linear", "logistic", "softmax"]
+MORE_FAMILIES = ["probit", "binomial", "poisson", "gamma"]
 
 
 def data_path(name):
     if "JAXREG_DATA" not in os.environ:
         pytest.skip("set JAXREG_DATA to the folder of real data sets")
     return Path(os.environ["JAXREG_DATA"], name)
+
+
+def nist(name):
+    """A certified set as (X, y, intercept), and its certified figures. Each power is rounded only once."""
+    entry = json.loads(data_path("nist.json").read_text())[name]
+    columns = [[Fraction(each) for each in column] for column in entry["x"]]
+    X = np.array([[float(x**k) for x in column] for column in columns for k in range(1, entry["degree"] + 1)]).T
+    return X, np.array(entry["y"], float), bool(entry["intercept"]), entry
+
+
+def estimates(model, intercept=True):
+    return np.concatenate([[model.intercept], model.coef])[1 - intercept :]
 
 
 def problem(family, m=300, p=4, seed=0, classes=3, strength=1.0):
@@ -23,8 +38,14 @@ def problem(family, m=300, p=4, seed=0, classes=3, strength=1.0):
     z = strength * X @ rng.standard_normal((p, classes)) / np.sqrt(p) + 0.3
     if family == "linear":
         return X, z[:, 0] + rng.standard_normal(m)
-    if family == "logistic":
+    if family in ("logistic", "probit"):
         return X, (rng.random(m) < expit(z[:, 0])).astype(int)
+    if family == "binomial":
+        return X, rng.binomial(5, expit(z[:, 0])) / 5
+    if family == "poisson":
+        return X, rng.poisson(np.exp(z[:, 0] / 2))
+    if family == "gamma":
+        return X, rng.gamma(2, 100 * np.exp(z[:, 0] / 2))
     return X, np.argmax(z + rng.gumbel(size=z.shape), axis=1)
 
 
@@ -32,7 +53,16 @@ def row_terms(family, z, y):
     """Each row's loss, slopes (m, K) and Hessian (m, K, K), for predictors of shape (m, K)."""
     if family == "linear":
         return (z[:, 0] - y) ** 2 / 2, z - y[:, None], np.ones((len(y), 1, 1))
-    if family == "logistic":
+    if family == "poisson":
+        return kl_div(y, np.exp(z[:, 0])), np.exp(z) - y[:, None], np.exp(z)[:, None]
+    if family == "gamma":
+        ratio = y[:, None] / np.exp(z)
+        return (ratio - 1 - np.log(ratio))[:, 0], 1 - ratio, ratio[:, None]
+    if family == "probit":
+        sign = 2 * y[:, None] - 1
+        mills = np.exp(-(z**2) / 2 - log_ndtr(sign * z)) / np.sqrt(2 * np.pi)
+        return -log_ndtr(sign * z)[:, 0], -sign * mills, (mills * (mills + sign * z))[:, None]
+    if family in ("logistic", "binomial"):
         loss = y * np.logaddexp(0, -z[:, 0]) + (1 - y) * np.logaddexp(0, z[:, 0])
         return loss, expit(z) - y[:, None], (expit(z) * expit(-z))[:, None]
     chance, eye = softmax(z, axis=1), np.eye(z.shape[1])

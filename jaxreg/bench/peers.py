@@ -64,7 +64,7 @@ def _glum(problem: Problem, tol: float) -> Answer:
 def _optax_step(family: str) -> tuple[Any, Callable]:
     import optax
 
-    solver, model = optax.lbfgs(), families.named(family)
+    solver, model = optax.lbfgs(), families.resolve(family)
 
     @jax.jit
     def step(x: Any, state: Any, X: jax.Array, y: jax.Array, l2: float) -> tuple:

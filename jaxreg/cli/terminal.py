@@ -12,6 +12,8 @@ from rich.console import Console
 from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
+from jaxreg.text import printable
+
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print the results as JSON.")]
 
 PIPE_WIDTH = 200  # a file or a pipe has no width to fold a table to
@@ -22,11 +24,6 @@ def console(stderr: bool = False) -> Console:
     if not plain.is_terminal:
         plain.width = PIPE_WIDTH
     return plain
-
-
-def printable(text: str) -> str:
-    """Control characters spelled out, so that a name cannot drive the terminal."""
-    return "".join(each if each.isprintable() or each == "\n" else repr(each)[1:-1] for each in text)
 
 
 def note(text: str) -> None:

@@ -27,7 +27,7 @@ class Block(NamedTuple):
         cls, X: Array, y: Array, weights: Array, offset: Array | None, shift: Array, gain: Array, dtype: type, far: bool
     ) -> "Block":
         """From rows of any types, as the user laid them out. If `far`, X itself is standardised."""
-        present = weights > 0  # the others' targets are blanked, since zero times an infinite loss would be NaN
+        present = weights > 0
         if far:
             X = (X - shift[None]) * jnp.where(present[:, None], gain[None, :-1], 0)
             shift, gain = jnp.zeros_like(shift), jnp.ones_like(gain).at[-1].set(gain[-1])
@@ -42,6 +42,11 @@ class Block(NamedTuple):
         intercept = theta[:, -1] - jnp.sum(coef * self.shift[None], axis=1)
         z = _product("...p,mp->...m", coef, self.X) + intercept[:, None]
         return jnp.where(self.weights[None] > 0, z, 0)
+
+    def weigh(self, values: Float[Array, "... rows"]) -> Float[Array, "... rows"]:
+        """The values times the rows' weights, and zero in rows without any, where a loss may be infinite."""
+        weights = jnp.broadcast_to(self.weights, values.shape)
+        return jnp.where(weights > 0, weights * values, 0)
 
     def with_offset(self, z: Float[Array, "outputs rows"]) -> Float[Array, "outputs rows"]:
         return z if self.offset is None else z + self.offset

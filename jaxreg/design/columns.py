@@ -56,6 +56,11 @@ class Columns(NamedTuple):
             gram = gram * self.gain[:, None].astype(gram.dtype) * self.gain.astype(gram.dtype)
         return gram, max(loss, 1.0)
 
+    def change(self, coef: Float[np.ndarray, "k p"], b: Float[np.ndarray, " k"]) -> Float[np.ndarray, "k q"]:
+        """The inverse of `restore`."""
+        theta = np.column_stack([coef, b + coef @ self.shift])
+        return np.divide(theta, self.gain, out=np.zeros_like(theta), where=self.gain > 0)
+
     def restore(self, theta: Float[np.ndarray, "k q"]) -> tuple[Float[np.ndarray, "k p"], Float[np.ndarray, " k"]]:
         """The coefficients and the intercepts in the user's units."""
         theta = theta * self.gain

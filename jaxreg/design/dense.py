@@ -21,6 +21,7 @@ Options = tuple[Hashable, ...]
 
 BLOCK_BYTES = 2**18  # stays in a core's own cache, and XLA does not share it between threads
 LEAST_BLOCK_ROWS = (32, 256)  # for products with one vector and with several
+GRAM_BLOCK_ROWS = 512  # with fewer, adding up the blocks' Gram matrices takes longer than forming them
 SLAB_BYTES = 2**24  # far outlasts the call that launches it
 THREAD_BYTES = 2**20  # less is not worth waking a thread for
 OUTPUT_BYTES = 64  # a kernel's temporaries take about this much for each row and output
@@ -39,6 +40,7 @@ class Dense(Rows):
 
     outputs: int = 1
     roomy: np.ndarray | None = None  # if X is a copy of our own: X and a slab's worth of rows beyond it
+    least_block: int = 1  # rows
     _store: _Store = field(default_factory=_Store, init=False)
 
     def sum(self, kernel: Callable[..., T], options: Options, *args: Any) -> T:
@@ -56,9 +58,18 @@ class Dense(Rows):
         """
         bare = replace(self, offset=None)
         if min(sizes) >= 4 * self.rows:
-            return [replace(bare, weights=each, total=1.0) for each in self._values(kernel, options, args)]
+            return [replace(bare, weights=each, total=1.0) for each in self.values(kernel, options, *args)]
         drawn = sampling.draw(self._candidates(max(sizes), kernel, options, args), sizes)
         return [replace(bare.take(rows), weights=values, total=1.0) for rows, values in drawn]
+
+    def values(self, kernel: Callable[..., tuple], options: Options, *args: Any) -> Float[np.ndarray, "outputs rows"]:
+        """The first of the kernel's results, for every row."""
+        return np.hstack([found[0] for found in self._survey(range(len(self._spans)), kernel, options, args)])
+
+    @cached_property
+    def for_grams(self) -> "Dense":
+        """The same rows, in blocks that suit a kernel which forms a Gram matrix."""
+        return self if self._cut.block_rows >= GRAM_BLOCK_ROWS else replace(self, least_block=GRAM_BLOCK_ROWS)
 
     def copied(self, dtype: type) -> "Dense":
         """A standardised copy. In float32, a pass reads it in half the time."""
@@ -90,7 +101,7 @@ class Dense(Rows):
     @cached_property
     def _cut(self) -> Cut:
         capacity, rows = (power_of_two(size // self._row_bytes // 2 + 1) for size in (SLAB_BYTES, BLOCK_BYTES))
-        rows = min(max(rows, LEAST_BLOCK_ROWS[self.outputs > 1]), capacity)
+        rows = min(max(rows, LEAST_BLOCK_ROWS[self.outputs > 1], self.least_block), capacity)
         return Cut(rows, capacity // rows, self.outputs, self.dtype, self.far)
 
     @cached_property
@@ -100,9 +111,6 @@ class Dense(Rows):
         blocks, threads = -(-self.rows // size), min(THREADS, 1 + self.rows * self._row_bytes // THREAD_BYTES)
         count = min(blocks, threads * -(-blocks // (threads * self._cut.blocks)))
         return [slice(*ends) for ends in pairwise(min(blocks * i // count * size, self.rows) for i in range(count + 1))]
-
-    def _values(self, kernel: Callable, options: Options, args: tuple) -> Float[np.ndarray, "outputs rows"]:
-        return np.hstack([value for value, _, _ in self._survey(range(len(self._spans)), kernel, options, args)])
 
     def _candidates(self, size: int, kernel: Callable, options: Options, args: tuple) -> list[sampling.Candidates]:
         def best(share: range) -> sampling.Candidates:

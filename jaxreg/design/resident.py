@@ -49,7 +49,7 @@ class Resident(Dense):
         gram, right = self._run(_moments, (), values)
         return Moments(gram, np.asarray(right), float(np.finfo(self.dtype).eps))
 
-    def _values(self, kernel: Callable, options: Options, args: tuple) -> Float[np.ndarray, "outputs rows"]:
+    def values(self, kernel: Callable[..., tuple], options: Options, *args: Any) -> Float[np.ndarray, "outputs rows"]:
         return np.asarray(self._run(kernel, options, *args)[0])[:, : self.rows]
 
     def _candidates(self, size: int, kernel: Callable, options: Options, args: tuple) -> list[sampling.Candidates]:

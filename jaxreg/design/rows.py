@@ -76,15 +76,16 @@ class Rows:
             centred[self.weights[rows] == 0] *= 0  # keeps a NaN, for the caller to report
         return np.multiply(centred, self.columns.gain[:-1], out=out)
 
-    def chunks(self, work: Callable[[Iterator[slice]], T], least: int = 1) -> list[T]:
-        """Each thread's result from its share of the chunks, which have at least `least` rows."""
-        size = max(least, CHUNK_CELLS // self.width)
+    def chunks(self, work: Callable[[Iterator[slice]], T], least: int = 1, most: int = CHUNK_CELLS) -> list[T]:
+        """Each thread's result from its share of the chunks, which have from `least` to `most` rows."""
+        size = max(least, min(most, CHUNK_CELLS // self.width))
         count = max(1, -(-self.rows // size))
         edges = [self.rows * i // count for i in range(count + 1)]
         return share_out(lambda share: work(slice(edges[i], edges[i + 1]) for i in share), count)
 
     def mean(self, values: Shaped[np.ndarray, "m ..."]) -> Float[np.ndarray, "..."]:
         """The weighted mean of values that the rows have."""
+        values = values if self.weights.all() else np.where(self.weights > 0, values.T, 0).T
         return np.einsum("m,m...->...", self.weights, values, dtype=np.float64, casting="unsafe") / self.total
 
     def extremes(self) -> tuple[Float[np.ndarray, " p"], Float[np.ndarray, " p"]]:
@@ -102,6 +103,28 @@ class Rows:
         lows, highs = zip(*self.chunks(bounds), strict=True)
         return np.min(lows, axis=0), np.max(highs, axis=0)
 
+    def spans(self) -> Float[np.ndarray, " q"]:
+        """The range of each standardised column, with zero counted in if there is no intercept; and 0 for that."""
+        (low, high), gain = self.extremes(), self.columns.gain
+        return np.append(high - low if gain[-1] else np.maximum(high, 0) - np.minimum(low, 0), 0) * gain
+
+    def group_sums(
+        self, values: Float[np.ndarray, "k m"], groups: Int[np.ndarray, " m"], count: int
+    ) -> Float[np.ndarray, "count k q"]:
+        """The standardised rows times each of their k values, added up in each of `count` groups."""
+        from scipy.sparse import csc_array
+
+        def sums(chunks: Iterator[slice]) -> np.ndarray:
+            found = np.zeros((count, len(values), self.width))
+            for rows in chunks:
+                seen, codes = np.unique(groups[rows], return_inverse=True)
+                matrix = self._with_ones(rows)
+                for k, each in enumerate(values[:, rows]):
+                    found[seen, k] += csc_array((each, codes, np.arange(len(codes) + 1))) @ matrix
+            return found
+
+        return reduce(operator.iadd, self.chunks(sums))
+
     def moments(self, target: Callable[[slice], np.ndarray] | None = None) -> Moments:
         """The weighted normal equations of the standardised columns, for a target given by its rows."""
         p, weights = self.width - 1, self.weights
@@ -113,11 +136,7 @@ class Rows:
             X = self.standardise(rows, np.empty((len(root), p))) if self.far else self.read(rows)
             X = X.astype(self.dtype, copy=False) if alike else np.multiply(X, root[:, None], dtype=self.dtype)
             others = np.stack([root] if target is None else [root, root * target(rows)])
-            return [
-                X.T @ X,
-                others @ X,
-                others @ root,
-            ]  # BLAS computes half of XᵀX, where XLA would compute all
+            return [X.T @ X, others @ X, others @ root]  # BLAS computes half of XᵀX, where XLA would compute all
 
         def add(parts: Iterable[list[np.ndarray]]) -> list[np.ndarray]:
             return reduce(lambda sums, part: list(map(operator.iadd, sums, part)), parts)
@@ -135,9 +154,7 @@ class Rows:
         """R of a QR factorisation of the weighted, standardised matrix: RᵀR is its Gram matrix."""
 
         def root(rows: slice) -> np.ndarray:
-            part = np.full((rows.stop - rows.start, self.width), self.columns.gain[-1])
-            self.standardise(rows, part[:, :-1])
-            return part * np.sqrt(self.weights[rows, None] / np.float64(self.total))
+            return self._with_ones(rows) * np.sqrt(self.weights[rows, None] / np.float64(self.total))
 
         def merge(parts: Iterable[np.ndarray]) -> np.ndarray:
             R: Any = np.zeros((0, self.width))
@@ -146,3 +163,8 @@ class Rows:
             return R
 
         return merge(self.chunks(lambda chunks: merge(map(root, chunks)), least=3 * self.width))
+
+    def _with_ones(self, rows: slice) -> Float[np.ndarray, "n q"]:
+        part = np.full((rows.stop - rows.start, self.width), self.columns.gain[-1])
+        self.standardise(rows, part[:, :-1])
+        return part

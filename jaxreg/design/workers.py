@@ -55,6 +55,13 @@ def quiet_blas() -> Iterator[None]:
                 _blas_limit.close()
 
 
+@contextmanager
+def float64_scope() -> Iterator[None]:
+    """Where a design is used. Overflow is for the caller to notice."""
+    with jax.enable_x64(True), np.errstate(all="ignore"), quiet_blas():
+        yield
+
+
 def default_device() -> Any:
     """The device on which the calling thread's computations run."""
     chosen = jax.default_device.value

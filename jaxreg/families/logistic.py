@@ -1,9 +1,13 @@
-"""Two classes, coded 0 and 1."""
+"""Two classes, coded 0 and 1, or the share of successes in some trials."""
+
+from dataclasses import replace
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float
 
+from jaxreg.families import shares
 from jaxreg.families.family import Family
 
 
@@ -15,9 +19,17 @@ def loss(z: Float[Array, ""], y: Float[Array, ""]) -> Float[Array, ""]:
     return wrong_side * size + jnp.log1p(jnp.exp(-size))
 
 
-def margin(z: Float[Array, ""], y: Float[Array, ""]) -> Float[Array, ""]:
-    """The logit of the row's own class."""
-    return (2 * y - 1) * z
+def logit(share: float) -> float:
+    return np.log(share) - np.log1p(-share)
 
 
-LOGISTIC = Family("logistic", loss, mean=jax.nn.sigmoid, targets="binary", margin=margin)
+BINOMIAL = Family(
+    loss,
+    name="binomial",
+    mean=jax.nn.sigmoid,
+    link=logit,
+    likelihood=shares.LIKELIHOOD,
+    domain=shares.SHARES,
+    margin=shares.margin,
+)
+LOGISTIC = replace(BINOMIAL, name="logistic", targets="binary")

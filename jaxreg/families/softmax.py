@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Real
 
-from jaxreg.families.family import Family
+from jaxreg.families.family import Family, Likelihood
 
 
 def loss(z: Float[Array, " classes"], y: Real[Array, ""]) -> Float[Array, ""]:
@@ -24,4 +24,4 @@ def _own(z: Float[Array, " classes"], y: Real[Array, ""]) -> Float[Array, ""]:
     return jnp.sum(jnp.where(jnp.arange(len(z)) == y, z, 0))
 
 
-SOFTMAX = Family("softmax", loss, mean=jax.nn.softmax, targets="classes", margin=margin)
+SOFTMAX = Family(loss, name="softmax", mean=jax.nn.softmax, likelihood=Likelihood(), targets="classes", margin=margin)

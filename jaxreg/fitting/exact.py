@@ -28,7 +28,7 @@ def _stretch(
 ) -> tuple[Search, Array]:
     def step(search: Search) -> Search:
         found = evaluate_block(family, True, block, search.trial)
-        return newton.step(search, found.penalised(search.trial, ridge), rule, ridge, caution)
+        return newton.step(search, found.penalised(search.trial, ridge), rule, ridge, caution, family.symmetric)
 
     return loops.stretch(step, search)
 
@@ -48,13 +48,8 @@ def run(objective: Objective, progress: Progress) -> None:
             search = loops.run(compiled, search, progress.history)
             progress.note(search)
         while progress.code is Code.RUNNING:
-            search = newton.step(
-                search,
-                objective(search.trial, hessian=True),
-                rule,
-                objective.ridge,
-                objective.caution,
-            )
+            found = objective(search.trial, hessian=True)
+            search = newton.step(search, found, rule, objective.ridge, objective.caution, objective.family.symmetric)
             progress.note(search)
         if progress.code is Code.DRIFTING:
             progress.settle_drift(objective, search)

@@ -15,6 +15,7 @@ from jaxreg.fitting.progress import Progress
 from jaxreg.fitting.sampled import Descent
 from jaxreg.solvers import curvature, loops
 from jaxreg.solvers import optimiser as optax_loop
+from jaxreg.solvers.curvature import Form
 from jaxreg.solvers.objective import Evaluation, Objective
 from jaxreg.solvers.optimiser import Optimiser, State
 from jaxreg.solvers.preconditioner import Preconditioner
@@ -39,14 +40,24 @@ class Frame(NamedTuple):
     def cost(self, family: Family, block: Block, u: Array) -> Array:
         theta = self.theta(u)
         losses = family.over_rows(family.loss, block.with_offset(block.times(theta)), block.y)
-        return Evaluation(jnp.sum(block.weights * losses), 0).penalised(theta, self.ridge).cost / self.unit**2
+        return Evaluation(jnp.sum(block.weigh(losses)), 0).penalised(theta, self.ridge).cost / self.unit**2
 
 
-def run(objective: Objective, progress: Progress, optimiser: Optimiser, batch_size: int | None, seed: int) -> None:
+def run(
+    optimiser: Optimiser, batch_size: int | None, seed: int, objective: Objective, progress: Progress, careful: bool
+) -> None:
     """Run the optimiser, then have the result judged as any other solver's would be."""
-    design, family = objective.design, objective.family
-    unit = np.sqrt(2 * objective(progress.theta).cost) if family.quadratic else 1.0
-    frame = Frame(progress.theta, _metric(objective, progress, batch_size), float(unit) or 1.0, objective.ridge)
+    design, family, form = objective.design, objective.family, Form.QR if careful else sampled.fast_form(objective)
+    metric = _metric(objective, progress, form)
+    if metric.weak and not careful:
+        progress.code = Code.ILL_CONDITIONED
+        return
+    if batch_size is not None:
+        power = np.maximum(design.columns.power, LEAST_SPREAD**2) + objective.ridge
+        scale = np.broadcast_to(power**-0.5, objective.shape)
+        metric = Preconditioner(scale, None, symmetric=family.symmetric)
+    unit = np.sqrt(2 * objective(progress.theta).cost) if family.quadratic else objective.unit
+    frame = Frame(progress.theta, metric, float(unit) or 1.0, objective.ridge)
     rule = Rule(CAUTION * progress.tol, progress.max_iter, 0.0)
     fixed = (family, optimiser, jax.device_put(design.whole(pad=False)), frame, rule)
 
@@ -58,21 +69,19 @@ def run(objective: Objective, progress: Progress, optimiser: Optimiser, batch_si
 
     ended = Code(int(state.code))
     progress.max_iter = progress.n_iter  # a descent that may not move only measures the gap
-    Descent(objective, progress, sampled.fast_form(objective), float32_after=np.inf).run()
+    Descent(objective, progress, form, float32_after=np.inf).run()
+    if progress.code is Code.ILL_CONDITIONED:
+        progress.code = Code.RUNNING
+        Descent(objective, progress, Form.QR).run()
     if progress.code is Code.MAX_ITER:
         progress.code = Code.STALLED if ended is Code.CONVERGED else ended
 
 
-def _metric(objective: Objective, progress: Progress, batch_size: int | None) -> Preconditioner:
-    if batch_size is not None:
-        power = np.maximum(objective.design.columns.power, LEAST_SPREAD**2) + objective.ridge
-        return Preconditioner(np.broadcast_to(power**-0.5, objective.shape), None)
-    form, still = sampled.fast_form(objective), np.zeros(objective.shape)
-    metric = curvature.first(objective, progress.theta, still, form, sampled.ROWS_PER_DIMENSION)
+def _metric(objective: Objective, progress: Progress, form: Form) -> Preconditioner:
+    still, rows = np.zeros(objective.shape), sampled.ROWS_PER_DIMENSION
+    metric = curvature.first(objective, progress.theta, still, form, rows)
     if metric.weak:
-        metric = curvature.sample(
-            objective, progress.theta, still, metric, curvature.Form.QR, sampled.ROWS_PER_DIMENSION
-        )
+        metric = curvature.sample(objective, progress.theta, still, metric, form, rows)
     return metric._replace(factor=None if metric.factor is None else np.asarray(metric.factor, np.float64))
 
 

@@ -1,5 +1,6 @@
 """The arrays that `fit` and `predict` take, checked for shape and value. None is changed, and X is not copied."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,11 @@ def matrix(X: Any) -> Shaped[Any, "m p"]:
         hint = "; use X.reshape(-1, 1) for one column or X.reshape(1, -1) for one row" * (X.ndim == 1)
         raise ValueError(f"X has shape {X.shape}, but must be (rows, columns){hint}")
     return X
+
+
+def names(columns: Iterable[int]) -> list[str]:
+    """What the columns of a bare array are called."""
+    return [f"x{j}" for j in columns]
 
 
 def per_row(name: str, values: Any, rows: int) -> Shaped[np.ndarray, " m"]:

@@ -22,11 +22,14 @@ def encode(y: Shaped[np.ndarray, " m"], weights: np.ndarray | None, family: Fami
     """Find the classes, and check that the family can fit that many."""
     require_finite("y", y)
     if y.dtype == object:
-        y = _of_one_type(y)
+        y = _of_one_type("y", y)
     present = y if weights is None or weights.all() else y[weights > 0]
     classes = _distinct(present)
     if y.dtype.kind == "f" and (classes % 1).any():
-        remedy = f'family="{family.name}" needs class labels; for measurements use family="linear"'
+        remedy = (
+            f'family="{family.name}" needs class labels; for measurements use family="linear", and for proportions '
+            'family="binomial"'
+        )
         refuse("y", y, np.isin(y, classes[classes % 1 != 0]), remedy)
     _check_count(classes, family, weighted=present is not y)
 
@@ -42,6 +45,12 @@ def encode(y: Shaped[np.ndarray, " m"], weights: np.ndarray | None, family: Fami
     return Labels(classes, codes, totals)
 
 
+def group_codes(name: str, groups: Shaped[np.ndarray, " m"]) -> Shaped[np.ndarray, " m"]:
+    """Any number of labels as 0, 1, ..."""
+    require_finite(name, groups)
+    return np.unique(_of_one_type(name, groups) if groups.dtype == object else groups, return_inverse=True)[1]
+
+
 def _distinct(y: np.ndarray) -> np.ndarray:
     if y.dtype.kind in "biuf":  # two classes are found without a sort
         low, high = y.min(), y.max()
@@ -50,16 +59,16 @@ def _distinct(y: np.ndarray) -> np.ndarray:
     return np.unique(y)
 
 
-def _of_one_type(y: np.ndarray) -> np.ndarray:
+def _of_one_type(name: str, y: np.ndarray) -> np.ndarray:
     """Python objects, as a data frame's column holds them, as text or as numbers."""
     kinds = set(map(type, y))
     text = any(issubclass(kind, str) for kind in kinds)
     allowed = str if text else (int, float, np.number, np.bool)
     if not all(issubclass(kind, allowed) for kind in kinds):
         strays = np.array([not isinstance(label, allowed) for label in y])
-        refuse("y", y, strays, "labels must be all text or all numbers, with none missing")
+        refuse(name, y, strays, "labels must be all text or all numbers, with none missing")
     y = np.array(y.tolist())
-    require_finite("y", y)
+    require_finite(name, y)
     return y
 
 

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
 from jaxreg.inference import separation
 from jaxreg.solvers.objective import Objective
@@ -26,7 +26,9 @@ class Progress:
     gap: float = np.inf
     history: list[float] = field(default_factory=list)  # the cost after 0, 1, ... iterations
     watch: float = separation.WATCH
-    columns_checked: bool = False
+    separating: Bool[np.ndarray, " p"] | None = None  # the columns that separate on their own, once looked for
+    null: Float[np.ndarray, "k q"] | None = None  # the directions that move no predictor, if any were found
+    refined: tuple[np.ndarray, np.ndarray] | None = None  # `theta` in the user's units, if more exact than itself
 
     @property
     def n_iter(self) -> int:
@@ -34,7 +36,7 @@ class Progress:
 
     def rule(self, objective: Objective) -> Rule:
         watch = self.watch if objective.may_separate else 0.0
-        return Rule(self.tol, self.max_iter, NOISE, watch, np.inf if objective.family.quadratic else REACH)
+        return Rule(self.tol, self.max_iter, NOISE, watch, REACH * objective.unit)
 
     def note(self, search: Any) -> None:
         """Catch up with a solver's state."""
@@ -43,9 +45,9 @@ class Progress:
 
     def check_columns(self, objective: Objective) -> None:
         """Look, once, for the commonest separation, which the solver would take long to show."""
-        if objective.may_separate and not self.columns_checked:
-            self.columns_checked = True
-            if separation.by_one_column(objective).any():
+        if objective.may_separate and self.separating is None:
+            self.separating = separation.by_one_column(objective)
+            if self.separating.any():
                 self.code = Code.SEPARATED
 
     def settle_drift(self, objective: Objective, search: Search, inverse: Preconditioner | None = None) -> None:

@@ -1,19 +1,20 @@
 """A fitted model."""
 
 from dataclasses import dataclass, field
-from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import jax
 import numpy as np
-from jaxtyping import Array, Float, Shaped
+from jaxtyping import Float, Int, Shaped
 
-from jaxreg import families
 from jaxreg.checks import SCAN_CELLS, require_finite
+from jaxreg.families import FAMILIES, Family
 from jaxreg.fitting import inputs
+from jaxreg.fitting.means import means
+from jaxreg.inference.evidence import Evidence
 from jaxreg.status import Status
 
-MEAN_ROWS = (2**8, 2**15)  # rows in a call of the family's mean: two shapes, so two compilations at most
+if TYPE_CHECKING:
+    from jaxreg.inference.summary import Interval, Summary
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,9 +27,26 @@ class Fit:
     classes: Shaped[np.ndarray, " K"] | None  # sorted; a logistic model gives the log-odds of the second
     cost: float
     status: Status
-    message: str = field(repr=False)  # the status in words, with the remedy
+    message: str  # the status in words, with the remedy
     history: Float[np.ndarray, " iterations"] = field(repr=False)  # the cost at the start and after each
+    dependent: Int[np.ndarray, " n"] = field(repr=False)  # the columns whose coefficients the data cannot determine
+    separating: Int[np.ndarray, " n"] = field(repr=False)  # those whose coefficients would be infinite
+    l2: float = field(repr=False)
     had_offset: bool = field(repr=False)
+    own: Family | None = field(repr=False)  # the family, unless it is built in
+    evidence: Evidence | None = field(repr=False)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle carries no training rows."""
+        return vars(self) | {"evidence": None}
+
+    @property
+    def model(self) -> Family:
+        return self.own or FAMILIES[self.family]
+
+    @property
+    def names(self) -> list[str]:
+        return inputs.names(range(len(self.coef)))
 
     @property
     def converged(self) -> bool:
@@ -58,10 +76,10 @@ class Fit:
         return z
 
     def predict(self, X: Any, offset: Any = None) -> Shaped[np.ndarray, " m"]:
-        """Each row's most probable class, or its fitted value if the model has no classes."""
+        """Each row's most probable class, or its mean if the model has no classes."""
         z = self.predictor(X, offset)
         if self.classes is None:
-            return z
+            return means(self.model, z)
         return self.classes[(z > 0).astype(np.intp) if z.ndim == 1 else z.argmax(axis=1)]
 
     def predict_proba(self, X: Any, offset: Any = None) -> Float[np.ndarray, "m K"]:
@@ -70,15 +88,28 @@ class Fit:
             raise ValueError(f'family="{self.family}" has no classes, so no probabilities; use predict')
         z = self.predictor(X, offset)
         # The first class's own logit keeps a probability that 1 - σ(z) would round to zero.
-        z = np.stack([-z, z], axis=1) if z.ndim == 1 else z
-        rows = MEAN_ROWS[len(z) > 8 * MEAN_ROWS[0]]
-        with jax.enable_x64(True):
-            for part in (z[start : start + rows] for start in range(0, len(z), rows)):
-                full = part if len(part) == rows else np.resize(part, (rows, z.shape[1]))
-                part[:] = np.asarray(_mean(self.family, full))[: len(part)]
-        return z
+        return means(self.model, np.stack([-z, z], axis=1) if z.ndim == 1 else z)
 
+    def summary(self, cov: str | None = None, cluster: Any = None, weights_are: str | None = None) -> "Summary":
+        """Standard errors, tests and goodness of fit, from the arrays that were fitted.
 
-@partial(jax.jit, static_argnums=0)
-def _mean(family: str, z: Float[Array, "rows K"]) -> Float[Array, "rows K"]:
-    return jax.vmap(families.named(family).mean)(z)
+        Args:
+            cov: "classical", or "hc0" to "hc3" for sandwich errors. The default is "classical" if there is a
+                likelihood, "hc0" if not, and "hc1" with `cluster`.
+            cluster: A label for each row. Rows with the same one may depend on each other.
+            weights_are: "frequency", "sampling" or "precision". A weighted fit needs it.
+        """
+        from jaxreg.fitting import reporting
+
+        return reporting.summary(self, cov, cluster, weights_are)
+
+    def predict_interval(
+        self, X: Any, offset: Any = None, *, level: float = 0.95, kind: str = "mean", summary: "Summary | None" = None
+    ) -> "Interval":
+        """Each row's mean or probability with its bounds, or with `kind="observation"` the bounds of a new y.
+
+        The covariance is that of `summary`, which defaults to `self.summary()`.
+        """
+        from jaxreg.fitting import reporting
+
+        return reporting.interval(self, X, offset, level, kind, summary)

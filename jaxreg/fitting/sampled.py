@@ -26,6 +26,7 @@ FRESH_RATE = 0.8  # the digits that a pass gains with a new preconditioner
 LEAST_AGE = 3  # passes that show the present rate
 RATE_WINDOW = 4  # passes over which it is taken
 SUSPICIOUS = 12  # iterations; an unpenalised fit that needs more may be separated
+FLAT = 1e-6  # relative to the cost; a sample may overstate a separating direction's curvature this far
 STILL = 0.1  # after less drift than this, only a larger sample can help
 
 
@@ -116,16 +117,21 @@ class Descent:
             return lbfgs.restart(state)
         if code in (Code.NONFINITE, Code.MAX_ITER):
             return state
-        if self._stale or self._missed_rows():
-            progress.code = Code.RUNNING
+        every_row = 4 * self.exact.design.rows
+        complete, blind = self.per_dimension >= every_row, not self._stale and self._is_blind()
+        flat = not self._stale and code is not Code.STALLED and self._is_flat()
+        if self._stale or (blind and not complete) or (flat and (self._drift or not complete)):
+            progress.code, self.per_dimension = Code.RUNNING, every_row if blind or flat else self.per_dimension
             return self._refreshed(state)
-        if code is Code.DRIFTING:
+        if blind and self.exact.may_separate:  # a long step has taken some rows' probabilities to exactly 0 or 1
+            progress.code = Code.SEPARATED
+        elif code is Code.DRIFTING:
             progress.settle_drift(self.exact, state.search, self.preconditioner)
         return state
 
     @property
     def _drift(self) -> float:
-        return 0.0 if self.exact.family.quadratic else np.abs(self.progress.theta - self.sampled_at).max()
+        return np.abs(self.progress.theta - self.sampled_at).max() / self.exact.unit
 
     @property
     def _weak(self) -> bool:
@@ -146,34 +152,38 @@ class Descent:
 
     def _maybe_round(self) -> None:
         if self.passes > self.float32_after:
-            self.objective, self.float32_after = (
-                replace(self.exact, design=self.exact.design.copied(np.float32)),
-                np.inf,
-            )
+            self.objective = replace(self.exact, design=self.exact.design.copied(np.float32))
+            self.float32_after = np.inf
 
     def _resample(self, grad: np.ndarray) -> None:
-        """Sample, and where that leaves curvature unresolved, again: by leverage, in float64, and then by QR."""
+        """Sample, and where that leaves curvature unresolved, again: by leverage, and then in float64."""
         theta, rows = self.progress.theta, self.per_dimension
         if self.preconditioner is None:
             self.preconditioner = curvature.first(self.objective, theta, grad, self.form, rows * FIRST_SHARE)
         else:
             self.preconditioner = curvature.sample(self.objective, theta, grad, self.preconditioner, self.form, rows)
             if self._weak and self.objective is self.exact:
-                self.form, self.float32_after = Form.QR, np.inf
-            elif self._weak:
+                self.progress.code = Code.ILL_CONDITIONED
+                return
+            if self._weak:
                 self.objective, self.found = self.exact, None
         self.sampled_at, self.gaps = theta, []
         if self._weak:
             self._resample(grad)
 
-    def _missed_rows(self) -> bool:
-        """Whether the sample shows no curvature in a direction that matters to some row. If so, take them all."""
-        design, blind = self.exact.design, self.preconditioner and self.preconditioner.blind
-        if blind is None or not blind.any() or self.per_dimension >= 4 * design.rows:
+    def _is_blind(self) -> bool:
+        """Whether the sample shows no curvature in a direction that matters to some row."""
+        blind = self.preconditioner and self.preconditioner.blind
+        if blind is None or not blind.any():
             return False
-        missed = separation.moves_rows(self.exact, self.progress.theta, blind / np.abs(blind).max())
-        self.per_dimension = 4 * design.rows if missed else self.per_dimension
-        return missed
+        return separation.moves_rows(self.exact, self.progress.theta, blind / np.abs(blind).max())
+
+    def _is_flat(self) -> bool:
+        """Whether some direction is so flat that only the present curvature of all rows can rule out separation."""
+        if not self.exact.may_separate or self.preconditioner is None:
+            return False
+        variances = np.asarray(self.preconditioner.diagonal()) * (self.exact.design.columns.gain > 0)
+        return variances.max() * self.progress.history[-1] > 1 / FLAT
 
     def _refreshed(self, state: lbfgs.State) -> lbfgs.State:
         self.found = Evaluation(state.search.cost, state.search.grad)

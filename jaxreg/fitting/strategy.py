@@ -1,17 +1,18 @@
 """Which solver a problem gets, and where it starts."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
-from jaxreg.fitting import exact, sampled, wide
+from jaxreg.fitting import exact, least_squares, sampled
 from jaxreg.fitting.progress import Progress
 from jaxreg.fitting.sampled import Descent
+from jaxreg.inference import rank
 from jaxreg.solvers import curvature
 from jaxreg.solvers.curvature import Form
 from jaxreg.solvers.objective import Objective
-from jaxreg.solvers.preconditioner import Preconditioner, factorise
+from jaxreg.solvers.preconditioner import Preconditioner
 from jaxreg.status import Code
 
 SOLVERS = ("auto", "lbfgs", "newton")
@@ -23,26 +24,48 @@ PATIENT_PASSES = 50  # sampled curvature seldom needs more
 NEWTON_PRICE = 0.5  # of a few Newton iterations, in passes for each parameter
 
 
-def solve(objective: Objective, progress: Progress, solver: str, rarest: float) -> None:
-    """Take `progress` to its end. `rarest` is the share of the rows that the rarest class has."""
+Attempt = Callable[[Objective, Progress, bool], None]  # the last argument asks for QR in place of Cholesky
+
+
+def solve(objective: Objective, progress: Progress, attempt: Attempt, lengths: np.ndarray | None = None) -> None:
+    """Take `progress` to its end: quickly, or else without dependent columns, or else carefully.
+
+    Of many optima it takes the shortest, in columns scaled to a range of 1 or with coefficients times `lengths`.
+    """
+    design, start = objective.design, progress.theta
+    attempt(objective, progress, False)
+    if progress.code is Code.ILL_CONDITIONED and not objective.ridge.any() and len(null := rank.null_space(design)):
+        objective = replace(objective, design=rank.without(design, null))
+        progress.code, progress.theta, progress.history, progress.null = Code.RUNNING, start, [], null
+        attempt(objective, progress, False)
+    if progress.code is Code.ILL_CONDITIONED:
+        progress.code = Code.RUNNING
+        attempt(objective, progress, True)
+    if progress.null is not None:
+        theta = progress.theta * (objective.design.columns.gain > 0)
+        progress.theta = rank.shortest(theta, progress.null, design.spans() if lengths is None else lengths)
+        progress.refined = progress.refined and _kept(progress.refined, design.columns.restore(progress.theta - theta))
+
+
+def _kept(refined: tuple[np.ndarray, np.ndarray], change: tuple[np.ndarray, np.ndarray]) -> tuple:
+    return refined[0] + change[0], refined[1] + change[1]
+
+
+def named(solver: str, rarest: float, objective: Objective, progress: Progress, careful: bool) -> None:
+    """An attempt by one of `SOLVERS`. `rarest` is the share of the rows that the rarest class has."""
     design, auto, form = objective.design, solver == "auto", sampled.fast_form(objective)
-    if auto and wide.suits(objective):
-        wide.run(objective, progress, partial(solve, solver=solver, rarest=rarest))
-    elif auto and exact.is_small(objective):
-        pass
-    elif auto and objective.family.quadratic and progress.max_iter and form is Form.CHOLESKY:
-        _direct(objective, progress)
-    elif solver != "newton":
+    if auto and objective.family.quadratic and progress.max_iter and form is Form.CHOLESKY:
+        least_squares.run(objective, progress, careful)
+    elif careful:
+        Descent(objective, progress, Form.QR).run()
+    elif solver == "lbfgs" or (auto and not exact.is_small(objective)):
         descent = Descent(objective, progress, form, budget=_budget(objective) if auto else np.inf)
-        if design.rows * rarest >= SUBSAMPLE * ROWS_PER_PARAMETER * design.width:
+        if not progress.theta[:, :-1].any() and design.rows * rarest >= SUBSAMPLE * ROWS_PER_PARAMETER * design.width:
             descent.preconditioner = _from_subsample(objective, progress, form)
             descent.float32_after = sampled.FLOAT32_AFTER
         descent.run()
     if progress.code is Code.RUNNING:
         exact.run(objective, progress)
-    if progress.code is Code.ILL_CONDITIONED:
-        progress.code = Code.RUNNING
-        Descent(objective, progress, Form.QR).run()
 
 
 def _budget(objective: Objective) -> float:
@@ -51,22 +74,6 @@ def _budget(objective: Objective) -> float:
     if outputs == 1 or outputs * q > exact.MAX_PARAMETERS:
         return np.inf
     return PATIENT_PASSES + NEWTON_PRICE * outputs * q
-
-
-def _direct(objective: Objective, progress: Progress) -> None:
-    """Solve the normal equations, then refine the solution against the rows themselves."""
-    design, start = objective.design, progress.theta
-
-    def residual(rows: slice) -> np.ndarray:
-        return design.y[rows] - start[0, -1] - (0 if design.offset is None else design.offset[rows, 0])
-
-    gram, right, rounding = design.moments(residual)
-    inverse = factorise(gram, objective.ridge, rounding)
-    solution = inverse.solve(right[None])
-    progress.theta, progress.history = start + solution, [np.nan, np.nan]
-    state = Descent(objective, progress, Form.CHOLESKY, inverse, float32_after=np.inf).run()
-    progress.history[0] = progress.history[1] + float(np.vdot(right, solution)) / 2
-    progress.take_last_step(state.search)
 
 
 def _from_subsample(objective: Objective, progress: Progress, form: Form) -> Preconditioner | None:

@@ -1,12 +1,12 @@
 """More columns than rows: the optimum lies in the span of the rows, where the problem is small."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, cast
 
 import numpy as np
 
 from jaxreg.design.build import build
+from jaxreg.fitting import strategy
 from jaxreg.fitting.progress import Progress
 from jaxreg.solvers.objective import Objective
 
@@ -19,13 +19,14 @@ def suits(objective: Objective) -> bool:
     return design.rows <= min(MAX_ROWS, (design.width - 1) / LEAST_RATIO)
 
 
-def run(objective: Objective, progress: Progress, solve: Callable[[Objective, Progress], None]) -> None:
-    """Have `solve` fit the rows' coordinates in an orthonormal basis, from coefficients of zero."""
+def run(objective: Objective, progress: Progress, attempt: strategy.Attempt) -> None:
+    """Fit the rows' coordinates in an orthonormal basis, from coefficients of zero."""
     from scipy.linalg import lapack, qr
 
     design, ridge = objective.design, objective.ridge[:-1]
     # In these units every coefficient has the same penalty, which a rotation then leaves as it is.
-    unit = 1 / np.sqrt(np.where(ridge > 0, ridge, 1))
+    lengths = np.sqrt(ridge) if ridge.any() else design.spans()[:-1]
+    unit = np.divide(1, lengths, out=np.zeros(len(lengths)), where=lengths > 0)
     X = design.standardise(slice(None), np.empty((design.rows, design.width - 1)))
     X *= unit
     (reflectors, tau), triangle = cast(Any, qr(X.T, overwrite_a=True, mode="raw", check_finite=False))
@@ -34,10 +35,11 @@ def run(objective: Objective, progress: Progress, solve: Callable[[Objective, Pr
 
     start = np.column_stack([np.zeros((design.outputs, design.rows)), progress.theta[:, -1]])
     progress.theta = start
-    penalty = np.append(ridge.any() * small.columns.gain[:-1] ** 2, 0)
-    solve(replace(objective, design=small, ridge=penalty), progress)
+    gain = np.append(small.columns.gain[:-1], 0)
+    strategy.solve(replace(objective, design=small, ridge=ridge.any() * gain**2), progress, attempt, gain)
 
-    coef, b = small.columns.restore(progress.theta)
+    coef, b = progress.refined or small.columns.restore(progress.theta)
+    progress.null = progress.refined = progress.separating = None
     padded = np.zeros((design.width - 1, design.outputs))
     padded[: design.rows] = coef.T
     rotated = lapack.dormqr("L", "N", reflectors, tau, padded, design.outputs)[0]  # pyright: ignore[reportAttributeAccessIssue]

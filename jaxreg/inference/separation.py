@@ -1,5 +1,6 @@
 """Separated data: the cost falls for ever along some direction, so there is no optimum."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import jax.numpy as jnp
@@ -15,14 +16,14 @@ WATCH = 1e-10  # the relative gap below which large steps are suspect
 FLAT = 1e-18  # a row that moves for this relative change in cost has a probability of 0 or 1
 MOVED = 1e-3  # the relative change in a predictor that counts as a move
 SATURATED = 1e-3  # a slope below this belongs to a probability near 0 or 1
+GROWING = 1e-2  # the share of the fastest growth that counts as growth
 FAR = 30.0  # steps ahead at which to look; a separated row's loss has fallen by e⁻³⁰ there
 
 
 def by_one_column(objective: Objective) -> Bool[np.ndarray, " p"]:
     """The columns in which some class lies wholly to one side of the others, ties allowed."""
     design = objective.design
-    classes = range(max(2, design.outputs))
-    low, high = np.stack([design.take(np.flatnonzero(design.y == k)).extremes() for k in classes], axis=1)
+    low, high = np.stack([design.take(np.flatnonzero(rows)).extremes() for rows in _classes(objective)], axis=1)
     found = np.zeros(design.width - 1, bool)
     for least, most in ((low, high), (-high, -low)):
         first, second = np.partition(least, 1, axis=0)[:2]
@@ -32,6 +33,14 @@ def by_one_column(objective: Objective) -> Bool[np.ndarray, " p"]:
             below &= (most <= 0) & (others >= 0)  # without an intercept the threshold is zero
         found |= below.any(axis=0)
     return found & (design.columns.gain[:-1] > 0)
+
+
+def _classes(objective: Objective) -> Iterator[Bool[np.ndarray, " m"]]:
+    """With one output, the rows whose predictor must not rise for ever, and those whose must not fall."""
+    y, margin = objective.design.y, objective.family.margin
+    if objective.family.symmetric or margin is None:
+        return (y == k for k in range(objective.design.outputs))
+    return (margin(np.int8(sign), y) <= 0 for sign in (1, -1))
 
 
 def moves_rows(objective: Objective, theta: Theta, direction: Theta) -> bool:
@@ -49,7 +58,7 @@ def _survey(family: Family, block: Block, theta: Array, direction: Array) -> tup
     moved = jnp.abs(block.times(direction)) > MOVED * (1 + jnp.abs(score))
     slopes = family.slopes(block.with_offset(score), block.y)[0]
     slopes = jnp.where(moved & (jnp.abs(slopes) < SATURATED), slopes, 0)
-    return jnp.any(moved), block.pull_back(block.weights[None] * slopes)
+    return jnp.any(moved), block.pull_back(block.weigh(slopes))
 
 
 def recedes(objective: Objective, theta: Theta, grad: Theta, direction: Theta) -> bool:
@@ -60,9 +69,18 @@ def recedes(objective: Objective, theta: Theta, grad: Theta, direction: Theta) -
     return bool(far - slope < FAR / 5 * (near - slope) and far > 1e-4 * slope)
 
 
+def penalty(objective: Objective) -> float:
+    """`L2`, or less for small rates, whose whole cost is small."""
+    design = objective.design
+    return L2 * min(1.0, float(design.mean(design.y))) if objective.family.targets == "real" else L2
+
+
 def penalised(objective: Objective) -> Objective:
-    """The objective with `L2`. Scaling by each column's range makes the solution independent of its units."""
-    low, high = objective.design.extremes()
-    gain = objective.design.columns.gain
-    span = high - low if gain[-1] else np.maximum(high, 0) - np.minimum(low, 0)
-    return replace(objective, ridge=np.append(L2 * (span * gain[:-1]) ** 2, 0))
+    """The objective with that penalty. Scaling by each column's range makes the solution independent of its units."""
+    return replace(objective, ridge=penalty(objective) * objective.design.spans() ** 2)
+
+
+def growing(objective: Objective, theta: Theta, stiffer: Theta) -> Bool[np.ndarray, " p"]:
+    """The columns whose coefficients only the penalty holds back, given the solution for a `stiffer` one."""
+    change = (np.abs(theta - stiffer).max(axis=0) * np.sqrt(objective.ridge))[:-1]
+    return change > GROWING * change.max(initial=0)

@@ -14,15 +14,11 @@ from jaxreg.design.workers import share_out
 from jaxreg.families import Family
 from jaxreg.solvers.driver import matmul
 from jaxreg.solvers.objective import Objective, Theta
-from jaxreg.solvers.preconditioner import (
-    Preconditioner,
-    factorise,
-    from_triangle,
-    unit_scale,
-)
+from jaxreg.solvers.preconditioner import Preconditioner, factorise, from_triangle, unit_scale
 
 LEAST_SAMPLE = 1024
 PENALTY_ROWS = 0.02  # a penalty worth this many sampled rows makes up for missing a column
+TARGETS = 256  # over which a curvature that depends on y is averaged
 PROBES = 4  # random directions that estimate each row's leverage
 CURVATURE_SHARE = 0.3  # of the draws that follow curvature alone, in case the probes miss a row
 # Allowances for the gap that is hidden by ignoring how classes, or columns, vary together.
@@ -43,19 +39,16 @@ def misses_columns(objective: Objective, size: int) -> bool:
 
 def first(objective: Objective, theta: Theta, grad: Theta, form: Form, per_dimension: float) -> Preconditioner:
     """The curvature at `theta`, with no earlier preconditioner to steer the sample."""
-    design, ridge, floor = (
-        objective.design,
-        objective.ridge,
-        abs(grad) * objective.caution,
-    )
+    design, ridge, floor = objective.design, objective.ridge, abs(grad) * objective.caution
     every = max(1, int(design.rows / max(LEAST_SAMPLE, per_dimension * design.width)))
     alike = design.offset is None and not theta[:, :-1].any() and design.weights.dtype == np.bool
     if form is Form.CHOLESKY and alike and not misses_columns(objective, design.rows // every):
-        # Every row has the same curvature, so a uniform sample will do, and one Gram matrix serves every output.
+        # Every row has the same predictor, so a uniform sample will do, and one Gram matrix serves every output.
         rows = design.thinned(every)
         if rows.total > 0:
             gram, _, rounding = rows.moments()
-            curvatures = np.asarray(_own_curvatures(objective.family, theta[:, -1:], np.zeros(1)))[:, 0].tolist()
+            z, y = np.repeat(theta[:, -1:], TARGETS, axis=1), np.resize(rows.y[:: -(-rows.rows // TARGETS)], TARGETS)
+            curvatures = np.mean(np.asarray(_own_curvatures(objective.family, z, y.astype(float))), axis=1).tolist()
             return _stack(lambda k: factorise(curvatures[k] * gram, ridge, rounding, floor[k]), objective)
     diagonal = design.columns.power / 4 + ridge  # σ'(0) = 1/4
     guess = Preconditioner(np.broadcast_to(unit_scale(diagonal), objective.shape), None)
@@ -71,15 +64,12 @@ def sample(
     per_dimension: float,
 ) -> Preconditioner:
     """The curvature at `theta`, from `per_dimension` rows a column. The `previous` one gives the leverages."""
-    design, ridge, floor = (
-        objective.design,
-        objective.ridge,
-        abs(grad) * objective.caution,
-    )
+    design, ridge, floor = objective.design, objective.ridge, abs(grad) * objective.caution
     doubt = DOUBT_OF_BLOCKS if design.outputs > 1 else 1.0
     if form is Form.DIAGONAL:
         diagonal = design.sum(_diagonal, (objective.family,), theta) + ridge
-        return Preconditioner(unit_scale(np.maximum(diagonal, floor)), None, doubt=doubt * DOUBT_OF_DIAGONAL)
+        scale = unit_scale(np.maximum(diagonal, floor))
+        return Preconditioner(scale, None, doubt=doubt * DOUBT_OF_DIAGONAL, symmetric=objective.family.symmetric)
 
     probes = _probes(previous)
     # The intercept's curvature is the rows' total, so over it the curvatures add up to 1, as the leverages do.
@@ -116,7 +106,7 @@ def _stack(factor_of: Callable[[int], Preconditioner], objective: Objective) -> 
 
     share_out(fill, outputs)
     factors = jnp.concatenate([on_device[k] for k in range(outputs)]) if on_device else factor
-    return Preconditioner(scale, factors, weak.any(), DOUBT_OF_BLOCKS, blind)
+    return Preconditioner(scale, factors, weak.any(), DOUBT_OF_BLOCKS, blind, objective.family.symmetric)
 
 
 def _probes(previous: Preconditioner) -> Float[np.ndarray, "probes outputs q"]:
@@ -137,7 +127,7 @@ def _own_curvatures(family: Family, z: Float[Array, "outputs rows"], y: Array) -
 
 
 def _weighted_curvature(family: Family, block: Block, score: Array) -> Float[Array, "outputs rows"]:
-    return block.weights[None] * _own_curvatures(family, block.with_offset(score), block.y)
+    return block.weigh(_own_curvatures(family, block.with_offset(score), block.y))
 
 
 def _survey(family: Family, block: Block, vectors: Float[Array, "n outputs q"], evenly: Array) -> tuple[Array, Array]:

@@ -20,11 +20,12 @@ def step(
     rule: line.Rule,
     ridge: Float[Vector, " q"],
     caution: Float[Vector, " q"],
+    symmetric: bool,
 ) -> line.Search:
     """Take in the evaluation, with its Hessian, at `search.trial`."""
     outputs, q = search.x.shape
     xp, hessian = namespace(search.x), found.hessian
-    if outputs > 1:
+    if symmetric:
         # Moving every class alike changes nothing. Curvature along that move leaves the rest of the step as it is.
         common = xp.diag(xp.diagonal(hessian).reshape(outputs, q).mean(axis=0))
         hessian = hessian + xp.tile(common, (outputs, outputs)) / outputs

@@ -1,5 +1,6 @@
 """The penalised cost of a family on a design: the one place where the chain rule joins them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -39,20 +40,23 @@ def evaluate_block(family: Family, hessian: bool, block: Block, theta: Array) ->
     score = block.times(theta)
     z = block.with_offset(score)
     slopes, losses = family.slopes(z, block.y)
-    found = Evaluation(jnp.sum(block.weights * losses), block.pull_back(block.weights[None] * slopes))
+    found = Evaluation(jnp.sum(block.weigh(losses)), block.pull_back(block.weigh(slopes)))
     if family.margin is not None:
         margins = family.over_rows(family.margin, score, block.y)
         found = found._replace(misfits=jnp.sum(jnp.where(margins > 0, 0, block.weights)))
-    if not hessian:
-        return found
+    return found._replace(hessian=block_hessian(family, block, z, block.gram)) if hessian else found
+
+
+def block_hessian(family: Family, block: Block, z: Array, gram: Callable[[Array], Array]) -> Float[Array, "n n"]:
+    """One `gram` of the rows, weighted by their curvatures, for each pair of outputs."""
 
     def strip(output: Array | int) -> Float[Array, "q outputs q"]:
-        weighted = block.weights[None] * family.curvatures(z, block.y, output)
-        return jax.vmap(block.gram, out_axes=1)(weighted)
+        return jax.vmap(gram, out_axes=1)(block.weigh(family.curvatures(z, block.y, output)))
 
-    if len(theta) == 1:
-        return found._replace(hessian=block.gram(block.weights * family.curvatures(z, block.y, 0)[0]))
-    return found._replace(hessian=jax.lax.map(strip, jnp.arange(len(theta))).reshape(theta.size, theta.size))
+    if len(z) == 1:
+        return gram(block.weigh(family.curvatures(z, block.y, 0)[0]))
+    strips = jax.lax.map(strip, jnp.arange(len(z)))
+    return strips.reshape(len(z) * strips.shape[1], -1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +66,7 @@ class Objective:
     family: Family
     design: Dense
     ridge: Float[np.ndarray, " q"]
+    unit: float = 1.0  # the change in a predictor that changes a row's curvature; infinite if none does
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -79,9 +84,9 @@ class Objective:
         Where a loss has flattened, as in a rare category that an early step overshot, Newton's step is
         enormous, and a line search would shrink every other coordinate's with it.
         """
-        return self.design.columns.typical * (0 if self.family.quadratic else 1 / TRUSTED_STEP)
+        return self.design.columns.typical / (TRUSTED_STEP * self.unit)
 
     def __call__(self, theta: Theta, hessian: bool = False) -> Evaluation:
-        found = self.design.sum(evaluate_block, (self.family, hessian), theta)
+        found = (self.design.for_grams if hessian else self.design).sum(evaluate_block, (self.family, hessian), theta)
         with np.errstate(all="ignore"):  # a solver backs away from a point that overflows
             return found.penalised(np.asarray(theta), self.ridge)

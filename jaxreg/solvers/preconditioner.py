@@ -26,20 +26,28 @@ class Preconditioner(NamedTuple):
     weak: Any = False  # whether some curvature is too small for this factor to show
     doubt: Any = 1.0  # the factor by which a gap that is estimated from this may be too low
     blind: Float[Any, "outputs q"] | None = None  # a direction in which no curvature showed, if there is one
+    symmetric: Any = False  # whether adding one vector to every output changes nothing, so that no step should
 
     def whiten(self, v: Parameters) -> Parameters:
         """W D v, which takes a gradient to where the Hessian is about the identity."""
-        v = _contrasts(v) * self.scale
+        v = self._contrasts(v) * self.scale
         return v if self.factor is None else _times(v, self.factor.mT)
 
     def colour(self, u: Parameters) -> Parameters:
         """D Wᵀ u, which takes a step back from there."""
-        return _contrasts((u if self.factor is None else _times(u, self.factor)) * self.scale)
+        return self._contrasts((u if self.factor is None else _times(u, self.factor)) * self.scale)
 
     def solve(self, v: Parameters) -> Parameters:
         if isinstance(v, np.ndarray) and isinstance(self.factor, jax.Array):
             return np.asarray(_solve_on_device(self, v))
         return self.colour(self.whiten(v))
+
+    def diagonal(self) -> Parameters:
+        """That of H⁻¹."""
+        return self.scale**2 * (1 if self.factor is None else (self.factor**2).sum(axis=1))
+
+    def _contrasts(self, v: Parameters) -> Parameters:
+        return v if len(v) == 1 else v - self.symmetric * v.mean(axis=0, keepdims=True)
 
 
 _solve_on_device = jax.jit(Preconditioner.solve)
@@ -50,11 +58,6 @@ def _times(v: Any, factor: Any) -> Any:
         return matmul(v[:, None], factor)[:, 0]
     size = abs(v).max() + np.finfo(v.dtype).tiny  # keeps v in float32's range
     return matmul((v / size).astype(factor.dtype)[:, None], factor)[:, 0].astype(v.dtype) * size
-
-
-def _contrasts(v: Any) -> Any:
-    """Adding one vector to every class changes no probability, so no step should."""
-    return v if len(v) == 1 else v - v.mean(axis=0, keepdims=True)
 
 
 def unit_scale(diagonal: Float[Any, "... q"]) -> Float[Any, "... q"]:

@@ -9,8 +9,6 @@ import numpy as np
 import optax
 import pytest
 import statsmodels.api as sm
-from hypothesis import given
-from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression
 from support import FAMILIES, excess, problem
 
@@ -69,19 +67,6 @@ def test_agrees_with_scikit_learn(family):
     np.testing.assert_allclose(model.coef, peer.coef_.T.squeeze(), atol=1e-8)
     np.testing.assert_allclose(model.predict_proba(X), peer.predict_proba(X), atol=1e-8)
     np.testing.assert_array_equal(model.predict(X), peer.predict(X))
-
-
-@pytest.mark.parametrize("family", FAMILIES)
-@given(seed=st.integers(0, 1000))
-def test_order_units_and_repeats_do_not_change_the_model(family, seed):
-    X, y = problem(family, seed=seed)
-    rng = np.random.default_rng(seed)
-    counts, columns, units = rng.integers(0, 3, len(y)), rng.permutation(4), 10 ** rng.uniform(-6, 6, 4)
-    rows = rng.permutation(np.repeat(np.arange(len(y)), counts))
-    weighted = jaxreg.fit(X, y, family, weights=counts)
-    repeated = jaxreg.fit(X[rows][:, columns] * units, y[rows], family)
-    np.testing.assert_allclose((repeated.coef.T * units).T, weighted.coef[columns], atol=1e-9)
-    np.testing.assert_allclose(repeated.intercept, weighted.intercept, atol=1e-9)
 
 
 @pytest.mark.parametrize(

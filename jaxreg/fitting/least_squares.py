@@ -1,0 +1,85 @@
+"""Least squares: the normal equations, and doubled precision where float64 would lose digits."""
+
+import numpy as np
+
+from jaxreg.design import doubled
+from jaxreg.fitting.progress import Progress
+from jaxreg.fitting.sampled import Descent
+from jaxreg.solvers.curvature import Form
+from jaxreg.solvers.objective import Objective
+from jaxreg.solvers.preconditioner import Preconditioner, factorise, from_triangle
+from jaxreg.status import Code
+
+EPS = float(np.finfo(np.float64).eps)
+INFLATION = 1e3  # of a coefficient's variance by the other columns, beyond which its rounding is inflated too
+LOSS = (1e-12, 1e-9)  # the relative error that rounding may leave in a coefficient, at a tight and a loose tolerance
+TIGHT = 1e-15
+MAX_REFINEMENTS = 30
+
+
+def run(objective: Objective, progress: Progress, careful: bool) -> None:
+    """Solve directly. Unless `careful`, give up on columns that a Cholesky factor cannot tell apart."""
+    design, start, ridge = objective.design, progress.theta, objective.ridge
+    if careful:
+        return _refine(objective, progress, from_triangle(design.triangle(), ridge, 0.0))
+
+    def residual(rows: slice) -> np.ndarray:
+        return design.y[rows] - start[0, -1] - (0 if design.offset is None else design.offset[rows, 0])
+
+    gram, right, rounding = design.moments(residual)
+    inverse = factorise(gram, ridge, rounding)
+    if inverse.weak and np.isfinite(right).all():
+        progress.code = Code.ILL_CONDITIONED
+        return
+    solution = inverse.solve(right[None])
+    progress.theta, progress.history = start + solution, [np.nan, np.nan]
+    state = Descent(objective, progress, Form.CHOLESKY, inverse, float32_after=np.inf).run()
+    progress.history[0] = progress.history[1] + float(np.vdot(right, solution)) / 2
+    progress.take_last_step(state.search)
+    if progress.code is Code.STALLED or (progress.code is Code.CONVERGED and _loses(objective, progress, inverse)):
+        _refine(objective, progress, inverse)
+
+
+def _loses(objective: Objective, progress: Progress, inverse: Preconditioner) -> bool:
+    """Whether rounding could show in some coefficient, beside its own size and its standard error."""
+    if np.max(inverse.diagonal() / inverse.scale**2) > INFLATION:
+        return True
+    design, columns, factor = objective.design, objective.design.columns, np.asarray(inverse.factor)[0]
+    spread = np.linalg.norm(np.column_stack(columns.restore(factor * inverse.scale)), axis=0)
+    estimate = np.abs(np.append(*columns.restore(progress.theta)))
+    size = np.abs(progress.theta).sum() + estimate[:-1] @ np.abs(columns.shift)  # of the terms of a predictor
+    stderr = spread * np.sqrt(2 * progress.history[-1] / design.rows)
+    return bool(np.any(EPS * size * spread > LOSS[progress.tol > TIGHT] * np.maximum(estimate, stderr)))
+
+
+def _refine(objective: Objective, progress: Progress, inverse: Preconditioner) -> None:
+    """Newton's steps from a gradient in doubled precision. They are taken in the user's units, to round only once."""
+    design, columns = objective.design, objective.design.columns
+    coef, b = columns.restore(progress.theta)
+    before, settled = np.inf, False
+    del progress.history[progress.n_iter :]
+    for _ in range(MAX_REFINEMENTS):
+        theta = columns.change(coef, b)
+        cost, grad = doubled.least_squares(design, coef[0], b[0])
+        cost, grad = cost + float(objective.ridge @ theta[0] ** 2) / 2, grad + objective.ridge * theta[0]
+        step = -inverse.solve(grad[None])
+        progress.gap = float(-grad @ step[0] / 2)
+        progress.history.append(cost)
+        if progress.n_iter >= progress.max_iter and progress.gap > progress.tol * cost:
+            progress.code = Code.MAX_ITER
+            break
+        more, more_b = columns.restore(step)
+        coef, b = coef + more, b + more_b
+        # Each step gains many digits, until it is down to the coefficients' own rounding.
+        size = np.abs(step).max()
+        settled = size > before / 2 or np.all(np.abs(np.append(more, more_b)) <= LOSS[0] * np.abs(np.append(coef, b)))
+        if settled or not np.isfinite(size):
+            rounding = EPS * (np.abs(theta).sum() + np.abs(coef[0]) @ np.abs(columns.shift))
+            close = progress.gap <= max(progress.tol * cost, (100 * rounding) ** 2)
+            progress.code = Code.CONVERGED if close else Code.STALLED
+            progress.history[-1] = max(cost - progress.gap, 0.0)
+            break
+        before = size
+    else:
+        progress.code = Code.STALLED
+    progress.theta, progress.refined = columns.change(coef, b), (coef, b)

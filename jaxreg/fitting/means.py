@@ -1,0 +1,27 @@
+"""A family's mean for any number of rows, without a compilation for each number."""
+
+from functools import partial
+
+import jax
+import numpy as np
+from jaxtyping import Array, Float
+
+from jaxreg.families.family import Family, identity
+
+ROWS = (2**8, 2**15)  # in a call
+
+
+def means(family: Family, z: Float[np.ndarray, "m ..."]) -> Float[np.ndarray, "m ..."]:
+    if family.mean is identity:
+        return z
+    rows, parts = ROWS[len(z) > 8 * ROWS[0]], []
+    with jax.enable_x64(True):
+        for part in (z[start : start + rows] for start in range(0, max(len(z), 1), rows)):
+            full = part if len(part) == rows else np.resize(part, (rows, *z.shape[1:]))
+            parts.append(np.asarray(_mean(family, full))[: len(part)])
+    return np.concatenate(parts)
+
+
+@partial(jax.jit, static_argnums=0)
+def _mean(family: Family, z: Float[Array, "rows ..."]) -> Float[Array, "rows ..."]:
+    return jax.vmap(family.mean)(z)

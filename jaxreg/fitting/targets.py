@@ -1,0 +1,43 @@
+"""y, checked against its family."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from jaxtyping import Float, Shaped
+
+from jaxreg.checks import refuse
+from jaxreg.families import Family
+from jaxreg.fitting import inputs, labels
+
+
+class Targets(NamedTuple):
+    y: Shaped[np.ndarray, " m"]  # labels are coded 0 to K - 1
+    outputs: int
+    classes: Shaped[np.ndarray, " K"] | None = None
+    totals: Float[np.ndarray, " K"] | None = None  # each class's weight
+
+    @property
+    def rarest(self) -> float:
+        """The share of the rows that the rarest class has."""
+        return 1.0 if self.totals is None else self.totals.min() / self.totals.sum()
+
+
+def read(y: Any, rows: int, weights: np.ndarray | None, family: Family) -> Targets:
+    y = inputs.per_row("y", y, rows)
+    shares = family.targets == "binary" and weights is not None and _are_shares(y)
+    if family.targets != "real" and not shares:
+        classes, codes, totals = labels.encode(y, weights, family)
+        return Targets(codes, len(classes) if family.symmetric else 1, classes, totals)
+
+    y, present = inputs.numbers("y", y, rows), True if weights is None else weights > 0
+    if family.domain is not None:
+        refuse("y", y, ~family.domain.holds(y) & present, f'family="{family.name}" needs values {family.domain.words}')
+    if family.margin is not None:
+        for sign in (np.int8(1), np.int8(-1)):
+            if np.all(family.margin(sign, y) > 0, where=present):
+                raise ValueError(f"y is {y[np.argmax(present)]:g} in every row that counts, so there is nothing to fit")
+    return Targets(y, family.outputs, np.arange(2) if shares else None)
+
+
+def _are_shares(y: np.ndarray) -> bool:
+    return y.dtype.kind == "f" and y.min() >= 0 and y.max() <= 1 and bool(np.any((y > 0) & (y < 1)))

@@ -1,0 +1,68 @@
+"""The observed information, in a basis of the columns in which it can be inverted without loss."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from jaxreg.design.block import Block
+from jaxreg.families import Family
+from jaxreg.inference import rank
+from jaxreg.products import contract
+from jaxreg.solvers.objective import Objective, Theta, block_hessian
+from jaxreg.solvers.preconditioner import from_gram
+
+INFLATION = 1e5  # of a variance by the other columns; inverting loses this factor of float64's accuracy
+ROUNDS = 4  # each takes six digits off the columns' condition number
+
+
+class Information(NamedTuple):
+    """Parameters are laid out output by output. A symmetric family's first output is held at zero."""
+
+    basis: Float[np.ndarray, "q r"]  # independent combinations of the standardised columns
+    inverse: Float[np.ndarray, "n n"] | None  # of the mean loss's Hessian, or None if that is not positive
+    null: rank.Null
+
+
+def measure(objective: Objective, theta: Theta) -> Information:
+    """Whiten the columns by their own Hessian, again and again, until it is well conditioned (Cholesky QR)."""
+    family, design = objective.family, objective.design.for_grams
+    free, live = design.outputs - family.symmetric, design.columns.gain > 0
+    null, basis = np.zeros((0, design.width)), None
+    for _ in range(ROUNDS):
+        hessian = np.asarray(design.sum(_hessian, (family,), theta, basis))
+        width = len(hessian) // design.outputs
+        hessian = hessian.reshape(design.outputs, width, design.outputs, width)[-free:, :, -free:]
+        if basis is None:
+            if from_gram(np.einsum("kikj->ij", hessian), np.zeros(width), rank.EPS).weak:
+                null = rank.null_space(design)
+                live = rank.without(design, null).columns.gain > 0 if len(null) else live
+            basis, hessian = np.eye(width)[:, live], hessian[:, live][..., live]
+        size = free * basis.shape[1]
+        inverse = _invert(hessian.reshape(size, size))
+        found = Information(basis, inverse, null)
+        if inverse is not None and np.all(np.diagonal(inverse) * np.einsum("kiki->ki", hessian).ravel() < INFLATION):
+            break
+        whitener = from_gram(np.einsum("kikj->ij", hessian), np.zeros(basis.shape[1]), rank.EPS)
+        basis = basis @ (np.asarray(whitener.factor)[0] * whitener.scale).T
+    return found  # pyright: ignore[reportPossiblyUnboundVariable]
+
+
+def _invert(matrix: Float[np.ndarray, "n n"]) -> Float[np.ndarray, "n n"] | None:
+    from scipy.linalg import cho_factor, cho_solve
+
+    try:
+        return cho_solve(cho_factor(matrix), np.eye(len(matrix)))
+    except (np.linalg.LinAlgError, ValueError):
+        return None
+
+
+def in_basis(block: Block, basis: Float[Array, "q r"] | None) -> Float[Array, "rows r"]:
+    rows = jnp.column_stack([block.standardised(), jnp.full(len(block.y), block.gain[-1])])
+    return rows if basis is None else contract("mq,qr->mr", rows, basis)
+
+
+def _hessian(family: Family, block: Block, theta: Array, basis: Array | None) -> Array:
+    rows, z = in_basis(block, basis), block.with_offset(block.times(theta))
+    return block_hessian(family, block, z, lambda h: contract("mi,mj->ij", rows * h[:, None], rows))
