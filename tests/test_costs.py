@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import approx_fprime
-from support import FAMILIES, data_path, problem, row_terms
+from support import FAMILIES, MORE_FAMILIES, data_path, problem, row_terms
 
 from jaxreg import costs, gradients
 
@@ -55,11 +55,22 @@ def test_logistic_is_right_at_a_logit_of_zero(label):
 def test_tails_are_finite_and_exact(family, dtype):
     X, y = np.array([[1], [1], [-1], [-1]], dtype), np.array([0, 1, 0, 1])
     theta = np.array([1000] if family == "logistic" else [[0, 1000]], dtype)
-    cost = getattr(costs, family)
+    cost = jax.jit(getattr(costs, family), static_argnums=3)
     assert cost(theta, X, y, "sum") == 2000
     assert cost(theta, X, y).dtype == dtype
     assert jax.grad(cost)(theta, X, y).ravel()[-1] == getattr(gradients, family)(theta, X, y).ravel()[-1] == 0.5
     np.testing.assert_array_equal(jax.hessian(cost)(theta, X, y), 0)
+
+
+@pytest.mark.parametrize("family", MORE_FAMILIES)
+def test_further_families_match_their_formulas(family):
+    X, y = problem(family, 20, 3)
+    for theta in (np.zeros(3), np.array([12.0, -7, 20])):
+        losses, slopes, _ = row_terms(family, X @ theta[:, None], y)
+        value, grad = jax.jit(jax.value_and_grad(getattr(costs, family)))(theta, X, y)
+        assert value == pytest.approx(losses.mean(), rel=1e-12)
+        for found in (grad, jax.jit(getattr(gradients, family))(theta, X, y)):
+            np.testing.assert_allclose(found, slopes[:, 0] @ X / 20, rtol=1e-11)
 
 
 def test_logistic_keeps_its_digits_in_the_tail():

@@ -9,11 +9,11 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxreg.bench import machine, reference
-from jaxreg.bench.peers import PEERS, Answer, Peer
+from jaxreg.bench import machine
+from jaxreg.bench.contests import Contest
+from jaxreg.bench.peers import Answer, Peer
 from jaxreg.bench.timing import timed, warm_seconds, with_peak_bytes, within
 from jaxreg.bench.workloads import Problem
-from jaxreg.fitting.fit import fit
 
 Record = dict[str, Any]
 
@@ -23,15 +23,14 @@ FAR_BEHIND = 2.0  # a peer that is still short after this many times the best pe
 GRACE = 1.0  # seconds that every peer gets in any case
 
 
-def race(problem: Problem, patience: float, doing: Callable[[str], None]) -> Iterator[Record]:
+def race(contest: Contest, problem: Problem, patience: float, doing: Callable[[str], None]) -> Iterator[Record]:
     """A record for jaxreg, then for each peer. A peer's call is cut off after `patience` seconds."""
     doing("jaxreg")
-    optimum = reference.cost(problem, *_own(problem, tol=1e-16), problem.l2)
+    best = contest.own(problem, tol=1e-16)
 
     def attempt(call: Callable[[], Answer]) -> Record:
         (answer, seconds), memory = with_peak_bytes(partial(timed, call))
-        gap = reference.cost(problem, *answer, problem.l2) / optimum - 1
-        gap = float(np.nan_to_num(gap, nan=1e300, posinf=1e300))
+        gap = float(np.nan_to_num(contest.gap(problem, best, answer), nan=1e300, posinf=1e300))
         return {
             "first": seconds,
             "warm": None,
@@ -40,11 +39,11 @@ def race(problem: Problem, patience: float, doing: Callable[[str], None]) -> Ite
             "correct": abs(gap) <= ACCURACY,
         }
 
-    for name, call in _own_entries(problem):
+    for name, call in _own_entries(contest.own, problem):
         jax.clear_caches()
         record = attempt(call)
         yield ({"solver": name, "peer": False} | record | {"warm": warm_seconds(call) if record["correct"] else None})
-    for peer in (peer for peer in PEERS if peer.installed and peer.suits(problem)):
+    for peer in (peer for peer in contest.peers if peer.installed and peer.suits(problem)):
         doing(peer.name)
         try:
             with warnings.catch_warnings(action="ignore"):
@@ -58,17 +57,16 @@ def race(problem: Problem, patience: float, doing: Callable[[str], None]) -> Ite
         yield {"solver": peer.name, "peer": True} | record
 
 
-def _own(problem: Problem, device: Any = None, **options: Any) -> Answer:
-    with jax.default_device(device or jax.default_device.value):
-        model = fit(*problem, l2=problem.l2, **options)
-    return model.coef, model.intercept
-
-
-def _own_entries(problem: Problem) -> Iterator[tuple[str, Callable[[], Answer]]]:
-    yield "jaxreg", partial(_own, problem)
+def _own_entries(own: Callable[[Problem], Answer], problem: Problem) -> Iterator[tuple[str, Callable[[], Answer]]]:
+    yield "jaxreg", partial(own, problem)
     if not machine.on_cpu():
-        yield "jaxreg, data on device", partial(_own, problem._replace(X=jax.device_put(problem.X)))
-        yield "jaxreg on the CPU", partial(_own, problem, jax.devices("cpu")[0])
+        yield "jaxreg, data on device", partial(own, problem._replace(X=jax.device_put(problem.X)))
+        yield "jaxreg on the CPU", partial(_on_cpu, own, problem)
+
+
+def _on_cpu(own: Callable[[Problem], Answer], problem: Problem) -> Answer:
+    with jax.default_device(jax.devices("cpu")[0]):
+        return own(problem)
 
 
 def _at_loosest(peer: Peer, problem: Problem, patience: float, attempt: Callable[..., Record]) -> Record:

@@ -7,7 +7,7 @@ from typing import Any
 import jax
 
 from jaxreg.bench import FORMAT, fits, kernels, machine
-from jaxreg.bench.peers import PEERS
+from jaxreg.bench.contests import CONTESTS
 from jaxreg.bench.workloads import Workload, ladder
 
 COPIES = 4  # of X that a workload may need at once: the source, the device's, and a peer's or a product's
@@ -20,7 +20,9 @@ def run(
     doing: Callable[[str], None] = lambda _: None,
 ) -> dict[str, Any]:
     """Time the kernels at each number of rows, and every solver on each workload."""
-    absent = sorted({peer.module for peer in PEERS if not peer.installed})
+    absent = sorted(
+        {peer.module for each in workloads.values() for peer in CONTESTS[each.contest].peers if not peer.installed}
+    )
     results = {"format": FORMAT, "machine": machine.describe(), "absent": absent}
     results |= {"kernels": [], "fits": [], "skipped": []}
 
@@ -50,7 +52,8 @@ def run(
             "rows": len(problem.y),
             "columns": problem.shape[0],
         }
-        return (facts | record for record in fits.race(problem, patience, lambda who: doing(f"{name}: {who}")))
+        contest = CONTESTS[workloads[name].contest]
+        return (facts | record for record in fits.race(contest, problem, patience, lambda who: doing(f"{name}: {who}")))
 
     with jax.enable_x64(True):
         doing("ceilings")

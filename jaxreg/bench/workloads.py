@@ -89,6 +89,7 @@ def digits(folder: Path, task: str) -> Problem:
 class Workload(NamedTuple):
     cells: int  # of X, so that one too large is never built
     build: Callable[[], Problem]
+    contest: str = "fit"
 
 
 def _synthetic(m: int, p: int, *args: Any, **options: Any) -> Workload:
@@ -107,6 +108,10 @@ PUBLISHED = {
     "categories": Workload(34_000_000, partial(business, 200_000, 20, (50, 100), seed=1)),
     "medium": _synthetic(20_000, 30, 0.5, raw=True, seed=4),
     "classes": _synthetic(100_000, 100, 0.7, family="softmax", classes=7, seed=5),
+}
+PUBLISHED |= {
+    "summary-linear": PUBLISHED["least-squares"]._replace(contest="summary"),
+    "summary-logistic": PUBLISHED["raw"]._replace(contest="summary"),
 }
 MNIST_TASKS = ("01", "parity", "softmax")
 LADDER_COLUMNS = 100

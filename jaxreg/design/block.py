@@ -1,11 +1,19 @@
 """A fixed number of rows, and their products. Everything here can be traced."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
 
+import jax
 import jax.numpy as jnp
+from jax.lax import dynamic_slice_in_dim
 from jaxtyping import Array, Float, Int, Shaped
 
 from jaxreg.products import contract
+
+T = TypeVar("T")
+
+PIECE_ROWS = 512
+SLOW_CPU_MATVEC = jax.__version_info__ >= (0, 12)  # there, two vectors take a third of the time that one does
 
 
 class Block(NamedTuple):
@@ -74,15 +82,38 @@ class Block(NamedTuple):
 
     def take(self, rows: Int[Array, " n"]) -> "Block":
         """Some of the rows, weighted so that their sums estimate the block's."""
-        return self._replace(
-            X=self.X[rows],
-            y=self.y[rows],
-            weights=self.weights[rows] * (len(self.y) / len(rows)),
-            offset=None if self.offset is None else self.offset[:, rows],
-        )
+        part = self._select(lambda each, axis: jnp.take(each, rows, axis))
+        return part._replace(weights=part.weights * (len(self.y) / len(rows)))
+
+    def sum_pieces(self, kernel: Callable[["Block"], T], present: Array) -> T:
+        """The kernel's results, added over pieces that fit the cache. The padding after `present` rows is skipped."""
+        if len(self.y) <= PIECE_ROWS:
+            return kernel(self)
+
+        @jax.jit  # so that it is traced once
+        def one(index: Array) -> T:
+            return kernel(
+                self._select(lambda each, axis: dynamic_slice_in_dim(each, index * PIECE_ROWS, PIECE_ROWS, axis))
+            )
+
+        zeros = jax.tree.map(jnp.zeros_like, one.eval_shape(present))
+        count = -(-present // PIECE_ROWS)
+        return jax.lax.fori_loop(0 * count, count, lambda i, sums: jax.tree.map(jnp.add, sums, one(i)), zeros)
+
+    def _select(self, pick: Callable[[Array, int], Array]) -> "Block":
+        offset = None if self.offset is None else pick(self.offset, 1)
+        return self._replace(X=pick(self.X, 0), y=pick(self.y, 0), weights=pick(self.weights, 0), offset=offset)
 
 
 def _product(subscripts: str, vectors: Array, X: Array) -> Array:
-    # XLA has a faster kernel for one vector than for a matrix of one row.
-    product = contract(subscripts, (vectors[0] if len(vectors) == 1 else vectors).astype(X.dtype), X)
-    return product.reshape(len(vectors), -1)
+    vectors = vectors.astype(X.dtype)
+    if len(vectors) > 1:
+        return contract(subscripts, vectors, X)
+
+    def single() -> Array:  # XLA has a faster kernel for one vector than for a matrix of one row
+        return contract(subscripts, vectors[0], X)[None]
+
+    def paired() -> Array:
+        return contract(subscripts, jnp.tile(vectors, (2, 1)), X)[:1]
+
+    return jax.lax.platform_dependent(cpu=paired, default=single) if SLOW_CPU_MATVEC else single()

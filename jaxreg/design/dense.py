@@ -11,9 +11,9 @@ import numpy as np
 from jaxtyping import Float
 
 from jaxreg.design import sampling, slab
-from jaxreg.design.block import Block
+from jaxreg.design.block import PIECE_ROWS, Block
 from jaxreg.design.rows import Rows
-from jaxreg.design.slab import Cut, Slab, aligned_zeros
+from jaxreg.design.slab import Cut, Slab, aligned
 from jaxreg.design.workers import THREADS, share_out
 
 T = TypeVar("T")
@@ -25,7 +25,6 @@ GRAM_BLOCK_ROWS = 512  # with fewer, adding up the blocks' Gram matrices takes l
 SLAB_BYTES = 2**24  # far outlasts the call that launches it
 THREAD_BYTES = 2**20  # less is not worth waking a thread for
 OUTPUT_BYTES = 64  # a kernel's temporaries take about this much for each row and output
-LEAST_CELLS = 2**10  # tables below this cost the same, so they share one shape and one compilation
 
 
 @dataclass(eq=False)
@@ -76,15 +75,18 @@ class Dense(Rows):
         self._store.slabs.clear()  # one copy of X at a time is all the memory that a fit may take
         self._store.open = False
         copy = replace(self, columns=self.columns.identity(), picked=None, dtype=dtype)
-        roomy = aligned_zeros((self.rows + copy._cut.capacity + slab.ALIGNMENT, self.width - 1), dtype)
+        roomy = aligned((self.rows + copy._cut.capacity + slab.ALIGNMENT, self.width - 1), dtype)
         self.chunks(lambda chunks: [self.standardise(rows, roomy[rows]) for rows in chunks])
         return replace(copy, X=roomy[: self.rows], roomy=roomy)
 
     def whole(self, pad: bool = True) -> Block:
-        """Every row in one standardised float64 block, for a solver that runs inside `jit`."""
+        """Every row in one standardised float64 block, for a solver that runs inside `jit`.
+
+        Padding is never read, so there are few sizes, each eight times the last, and few compilations.
+        """
         m, columns = self.rows, self.columns.identity()
-        size = power_of_two(max(m, LEAST_CELLS // self.width)) if pad else m
-        X, (y, weights), offset = aligned_zeros((size, self.width - 1), np.float64), np.zeros((2, size)), None
+        size = PIECE_ROWS * 8 ** -(-((m - 1) // PIECE_ROWS).bit_length() // 3) if pad else m
+        X, (y, weights), offset = aligned((size, self.width - 1), np.float64), np.zeros((2, size)), None
         self.standardise(slice(None), X[:m])
         np.divide(self.weights, self.total, out=weights[:m], dtype=np.float64)
         np.copyto(y[:m], self.y, where=weights[:m] > 0)
@@ -102,6 +104,8 @@ class Dense(Rows):
     def _cut(self) -> Cut:
         capacity, rows = (power_of_two(size // self._row_bytes // 2 + 1) for size in (SLAB_BYTES, BLOCK_BYTES))
         rows = min(max(rows, LEAST_BLOCK_ROWS[self.outputs > 1], self.least_block), capacity)
+        if len(self.X) <= rows and self.picked is None:  # mapping a full slab's buffer would take longer than the pass
+            capacity = rows
         return Cut(rows, capacity // rows, self.outputs, self.dtype, self.far)
 
     @cached_property
@@ -109,8 +113,12 @@ class Dense(Rows):
         """The slabs' rows: whole blocks, and as many for each thread."""
         size = self._cut.block_rows
         blocks, threads = -(-self.rows // size), min(THREADS, 1 + self.rows * self._row_bytes // THREAD_BYTES)
-        count = min(blocks, threads * -(-blocks // (threads * self._cut.blocks)))
-        return [slice(*ends) for ends in pairwise(min(blocks * i // count * size, self.rows) for i in range(count + 1))]
+        # The slabs at an array's ends may have to be copied to align them, so in a large one they are short.
+        edge = 2 * (self.roomy is None and blocks > 2 * self._cut.blocks + 4 and self._cut.blocks > 2)
+        inner = blocks - 2 * edge
+        count = min(inner, threads * -(-inner // (threads * self._cut.blocks)))
+        ends = sorted({0, blocks, *(edge + inner * i // count for i in range(count + 1))})
+        return [slice(first * size, min(last * size, self.rows)) for first, last in pairwise(ends)]
 
     def _candidates(self, size: int, kernel: Callable, options: Options, args: tuple) -> list[sampling.Candidates]:
         def best(share: range) -> sampling.Candidates:

@@ -4,7 +4,7 @@ Both products of a gradient then share one reading of X from memory, and Python 
 """
 
 from collections.abc import Callable, Hashable
-from functools import partial
+from math import prod
 from typing import Any, NamedTuple
 
 import jax
@@ -12,6 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Shaped
 
+from jaxreg.compiling import compiled
 from jaxreg.design.block import Block
 
 ALIGNMENT = 64  # XLA on CPU uses a NumPy buffer without a copy if it starts at a multiple of this
@@ -60,7 +61,7 @@ class Slab(NamedTuple):
         return Block.of(X, y, weights, offset, self.shift, self.gain, cut.dtype, cut.far)
 
 
-@partial(jax.jit, static_argnums=(0, 1, 2, 3))
+@compiled(static=4)
 def launch(kernel: Callable, options: tuple[Hashable, ...], cut: Cut, adding: bool, slab: Slab, *args: Any) -> Any:
     """The kernel's results for the slab's blocks: added up, or else stacked."""
     one = jax.jit(lambda index: kernel(*options, slab.block(cut, index), *args))  # jitted, so that it is traced once
@@ -88,14 +89,15 @@ def view(array: np.ndarray, rows: slice, cut: Cut) -> Window | None:
 
 
 def copy(part: np.ndarray, cut: Cut) -> Window:
-    """Rows in a buffer of their own. Its pages beyond them are never touched, so they cost nothing."""
-    cells = aligned_zeros((_length(part, cut),), part.dtype)
+    """Rows in a buffer of their own. What lies beyond their last block is never touched, so it costs nothing."""
+    cells = aligned((_length(part, cut),), part.dtype, np.empty)
+    cells[part.size : -(-len(part) // cut.block_rows) * cut.block_rows * part[0].size] = 0
     cells[: part.size].reshape(part.shape)[:] = part
     return Window(cells, 0)
 
 
-def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
-    buffer = np.zeros(np.prod(shape, dtype=int) * np.dtype(dtype).itemsize + ALIGNMENT, np.uint8)
+def aligned(shape: tuple[int, ...], dtype: Any, allocate: Callable = np.zeros) -> np.ndarray:
+    buffer = allocate(prod(shape) * np.dtype(dtype).itemsize + ALIGNMENT, np.uint8)
     return np.ndarray(shape, dtype, buffer, -_address(buffer) % ALIGNMENT)
 
 

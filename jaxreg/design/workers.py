@@ -7,7 +7,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from functools import cache
 from importlib import import_module
 from typing import Any, TypeVar
@@ -18,6 +18,7 @@ import numpy as np
 T = TypeVar("T")
 
 MAX_THREADS = 8  # beyond this, the threads queue for the interpreter's lock
+BLAS_CELLS = 2**14  # on a smaller table no threads start
 _CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 THREADS = min(MAX_THREADS, _CORES)
 
@@ -56,9 +57,9 @@ def quiet_blas() -> Iterator[None]:
 
 
 @contextmanager
-def float64_scope() -> Iterator[None]:
-    """Where a design is used. Overflow is for the caller to notice."""
-    with jax.enable_x64(True), np.errstate(all="ignore"), quiet_blas():
+def float64_scope(cells: float = np.inf) -> Iterator[None]:
+    """Where a design of this size is used. Overflow is for the caller to notice."""
+    with jax.enable_x64(True), np.errstate(all="ignore"), quiet_blas() if cells > BLAS_CELLS else nullcontext():
         yield
 
 

@@ -2,18 +2,20 @@
 
 from functools import partial
 
-import jax
+import numpy as np
 from jaxtyping import Array
 
+from jaxreg.compiling import compiled
 from jaxreg.design.block import Block
 from jaxreg.families import Family
 from jaxreg.fitting.progress import Progress
 from jaxreg.solvers import loops, newton
 from jaxreg.solvers.objective import Objective, evaluate_block
+from jaxreg.solvers.packing import Packing, pack
 from jaxreg.solvers.search import Rule, Search
 from jaxreg.status import Code
 
-SMALL_WORK = 2**25  # multiplications in one Hessian, below which sampling the curvature saves nothing
+SMALL_WORK = 2**24  # multiplications in one Hessian, below which sampling the curvature saves nothing
 MAX_PARAMETERS = 8192  # a Hessian of 512 MB
 
 
@@ -22,15 +24,23 @@ def is_small(objective: Objective) -> bool:
     return max(objective.design.rows, outputs * q) * (outputs * max(q, 8)) ** 2 <= SMALL_WORK
 
 
-@partial(jax.jit, static_argnums=0)
-def _stretch(
-    family: Family, block: Block, ridge: Array, caution: Array, rule: Rule, search: Search
-) -> tuple[Search, Array]:
+@compiled(static=3)
+def _packed_stretch(family: Family, ours: Packing, theirs: Packing, X: Array, state: Array, rest: Array) -> Array:
+    block, rows, ridge, caution, rule = theirs.unpack(rest)
+    block = block._replace(X=X)
+
     def step(search: Search) -> Search:
-        found = evaluate_block(family, True, block, search.trial)
+        found = block.sum_pieces(lambda piece: evaluate_block(family, True, piece, search.trial), rows)
         return newton.step(search, found.penalised(search.trial, ridge), rule, ridge, caution, family.symmetric)
 
-    return loops.stretch(step, search)
+    return pack(loops.stretch(step, ours.unpack(state)))[0]
+
+
+def _stretch(objective: Objective, block: Block, rule: Rule, search: Search) -> tuple[Search, np.ndarray]:
+    state, ours = pack(search)
+    rest, theirs = pack((block._replace(X=None), objective.design.rows, objective.ridge, objective.caution, rule))
+    found = np.asarray(_packed_stretch(objective.family, ours, theirs, block.X, state, rest))
+    return ours.unpack(found), found[len(state) :]
 
 
 def run(objective: Objective, progress: Progress) -> None:
@@ -44,8 +54,7 @@ def run(objective: Objective, progress: Progress) -> None:
     while progress.code is Code.RUNNING:
         rule, search = progress.rule(objective), newton.init(progress.theta, progress.n_iter)
         if block is not None:
-            compiled = partial(_stretch, objective.family, block, objective.ridge, objective.caution, rule)
-            search = loops.run(compiled, search, progress.history)
+            search = loops.run(partial(_stretch, objective, block, rule), search, progress.history)
             progress.note(search)
         while progress.code is Code.RUNNING:
             found = objective(search.trial, hessian=True)

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
+from jaxreg.compiling import compiled
 from jaxreg.design.block import Block
 from jaxreg.families import Family
 from jaxreg.fitting import sampled
@@ -85,12 +86,12 @@ def _metric(objective: Objective, progress: Progress, form: Form) -> Preconditio
     return metric._replace(factor=None if metric.factor is None else np.asarray(metric.factor, np.float64))
 
 
-@partial(jax.jit, static_argnums=(0, 1))
+@compiled(static=2)
 def _init(family: Family, optimiser: Optimiser, block: Block, frame: Frame, rule: Rule) -> State:
     return optax_loop.init(optimiser, partial(frame.cost, family, block), jnp.zeros_like(frame.origin), rule)
 
 
-@partial(jax.jit, static_argnums=(0, 1, 2))
+@compiled(static=3)
 def _stretch(
     batch: int | None,
     family: Family,

@@ -78,7 +78,7 @@ def fit(
 
     named = partial(strategy.named, solver if isinstance(solver, str) else "auto", target.rarest)
     attempt = named if isinstance(solver, str) else partial(first_order.run, solver, batch_size, seed)
-    with float64_scope():
+    with float64_scope(m * p):
         design = build(X, target.y, weights, offset, target.outputs, intercept)
         gain = design.columns.gain
         theta, unit = start.choose(model, design, target.totals)

@@ -4,8 +4,6 @@ import numpy as np
 
 from jaxreg.design import doubled
 from jaxreg.fitting.progress import Progress
-from jaxreg.fitting.sampled import Descent
-from jaxreg.solvers.curvature import Form
 from jaxreg.solvers.objective import Objective
 from jaxreg.solvers.preconditioner import Preconditioner, factorise, from_triangle
 from jaxreg.status import Code
@@ -14,6 +12,7 @@ EPS = float(np.finfo(np.float64).eps)
 INFLATION = 1e3  # of a coefficient's variance by the other columns, beyond which its rounding is inflated too
 LOSS = (1e-12, 1e-9)  # the relative error that rounding may leave in a coefficient, at a tight and a loose tolerance
 TIGHT = 1e-15
+SETTLED = 1e-12  # the relative gap from which one more step needs no check
 MAX_REFINEMENTS = 30
 
 
@@ -32,11 +31,16 @@ def run(objective: Objective, progress: Progress, careful: bool) -> None:
         progress.code = Code.ILL_CONDITIONED
         return
     solution = inverse.solve(right[None])
-    progress.theta, progress.history = start + solution, [np.nan, np.nan]
-    state = Descent(objective, progress, Form.CHOLESKY, inverse, float32_after=np.inf).run()
-    progress.history[0] = progress.history[1] + float(np.vdot(right, solution)) / 2
-    progress.take_last_step(state.search)
-    if progress.code is Code.STALLED or (progress.code is Code.CONVERGED and _loses(objective, progress, inverse)):
+    # One step of refinement against the rows themselves, which also shows how near the solution was.
+    found = objective(start + solution)
+    step = -inverse.solve(found.grad)
+    progress.theta, progress.gap = start + solution + step, float(-np.vdot(found.grad, step) / 2)
+    progress.history = [float(found.cost + np.vdot(right, solution) / 2), float(found.cost - progress.gap)]
+    if not found.finite:
+        progress.code, progress.history = Code.NONFINITE, [np.nan]
+    elif progress.gap <= min(progress.tol, SETTLED) * found.cost and not _loses(objective, progress, inverse):
+        progress.code = Code.CONVERGED
+    else:
         _refine(objective, progress, inverse)
 
 

@@ -1,11 +1,10 @@
 """A family's mean for any number of rows, without a compilation for each number."""
 
-from functools import partial
-
 import jax
 import numpy as np
 from jaxtyping import Array, Float
 
+from jaxreg.compiling import compiled
 from jaxreg.families.family import Family, identity
 
 ROWS = (2**8, 2**15)  # in a call
@@ -22,6 +21,6 @@ def means(family: Family, z: Float[np.ndarray, "m ..."]) -> Float[np.ndarray, "m
     return np.concatenate(parts)
 
 
-@partial(jax.jit, static_argnums=0)
+@compiled(static=1)
 def _mean(family: Family, z: Float[Array, "rows ..."]) -> Float[Array, "rows ..."]:
     return jax.vmap(family.mean)(z)

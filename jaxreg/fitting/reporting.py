@@ -41,7 +41,12 @@ def summary(model: "Fit", cov: str | None, cluster: Any, weights_are: str | None
     terms, estimate, notes = _terms(model, bool(design.columns.gain[-1]))
     notes = [f"There are no standard errors or p-values, because {obstacle}."] * bool(obstacle) + notes
     notes += [model.message] * (not model.converged)
-    sample = weights_are, *(zlib.crc32(each.astype(float).data) for each in (design.y, design.weights))
+    sample = (
+        weights_are,
+        design.rows,
+        design.total,
+        zlib.crc32(design.y[:: 1 + design.rows // 2**16].astype(float).data),
+    )
     table = Summary(family=model.family, terms=terms, estimate=estimate, notes=notes, sample=sample, **figures)
     if not obstacle and (unknown := [terms[i] for i in np.flatnonzero(np.isnan(table.stderr))]):
         notes.append(f"Constant or dependent columns leave {listed(unknown)} undetermined; drop the redundant ones.")

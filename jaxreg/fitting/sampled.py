@@ -13,7 +13,7 @@ from jaxreg.solvers.preconditioner import Preconditioner
 from jaxreg.status import Code
 
 ROWS_PER_DIMENSION = 24  # sampled; fewer leave the small eigenvalues too noisy
-FIRST_SHARE = 1 / 5  # of that for the first sample, which is soon out of date
+FIRST_SHARE = 1 / 2  # of that for the first sample, which is soon out of date
 MAX_WIDTH = 8192  # of a square factor
 FACTOR_CELLS = 2**24  # all the factors may take this many cells, or a sixteenth of X's
 DRIFT = 1.0  # a standardised coefficient that moves by this can change a row's curvature e-fold
@@ -27,6 +27,7 @@ LEAST_AGE = 3  # passes that show the present rate
 RATE_WINDOW = 4  # passes over which it is taken
 SUSPICIOUS = 12  # iterations; an unpenalised fit that needs more may be separated
 FLAT = 1e-6  # relative to the cost; a sample may overstate a separating direction's curvature this far
+LAST_DIGITS = 4.0  # of the gap, within which the coefficients have mostly arrived
 STILL = 0.1  # after less drift than this, only a larger sample can help
 
 
@@ -94,6 +95,8 @@ class Descent:
         price, age = self._price, len(self.gaps) - 1
         if age < min(price, LEAST_AGE) or age < price / 2:
             return state
+        if self._stale and to_go < LAST_DIGITS:  # the verdict will need a new sample, which can help on the way
+            return self._refreshed(state)
         window = min(age, RATE_WINDOW)
         rate = np.log10(self.gaps[-1 - window] / min(self.gaps[-2:])) / window
         if to_go / max(rate, 1e-3) < price + to_go / FRESH_RATE:

@@ -1,11 +1,10 @@
 """Where a fit starts, and on what scale its predictor moves."""
 
-from functools import partial
-
 import jax
 import numpy as np
 from jaxtyping import Array, Float
 
+from jaxreg.compiling import compiled
 from jaxreg.design.dense import Dense
 from jaxreg.families import Family
 
@@ -39,7 +38,7 @@ def _explore(family: Family, y: Float[np.ndarray, " n"]) -> tuple[float, float]:
     return best, TRIAL_UNITS[np.argmax(changed)] if changed.any() and slopes[0].any() else 1.0
 
 
-@partial(jax.jit, static_argnums=0)
+@compiled(static=1)
 def _terms(family: Family, values: Float[Array, " k"], y: Array) -> tuple[Float[Array, "k n"], Float[Array, " k"]]:
     """Each row's slope, and the mean loss, at each value of the first output."""
     first = np.eye(family.outputs, 1).repeat(len(y), axis=1)

@@ -1,5 +1,6 @@
 """The observed information, in a basis of the columns in which it can be inverted without loss."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -14,6 +15,7 @@ from jaxreg.solvers.objective import Objective, Theta, block_hessian
 from jaxreg.solvers.preconditioner import from_gram
 
 INFLATION = 1e5  # of a variance by the other columns; inverting loses this factor of float64's accuracy
+ROUNDING = 1e-10  # that the inverse may have, by a pessimistic estimate
 ROUNDS = 4  # each takes six digits off the columns' condition number
 
 
@@ -30,6 +32,8 @@ def measure(objective: Objective, theta: Theta) -> Information:
     family, design = objective.family, objective.design.for_grams
     free, live = design.outputs - family.symmetric, design.columns.gain > 0
     null, basis = np.zeros((0, design.width)), None
+    if design.outputs == 1 and (plain := _at_once(objective, theta)) is not None:
+        return Information(np.eye(design.width)[:, live], plain, null)
     for _ in range(ROUNDS):
         hessian = np.asarray(design.sum(_hessian, (family,), theta, basis))
         width = len(hessian) // design.outputs
@@ -47,6 +51,24 @@ def measure(objective: Objective, theta: Theta) -> Information:
         whitener = from_gram(np.einsum("kikj->ij", hessian), np.zeros(basis.shape[1]), rank.EPS)
         basis = basis @ (np.asarray(whitener.factor)[0] * whitener.scale).T
     return found  # pyright: ignore[reportPossiblyUnboundVariable]
+
+
+def _at_once(objective: Objective, theta: Theta) -> Float[np.ndarray, "r r"] | None:
+    """The usual case, by the design's own Gram matrix, which takes half the time. None if it is not accurate."""
+    design, family, live = objective.design, objective.family, objective.design.columns.gain > 0
+    if not family.quadratic:
+        design = replace(design, weights=design.values(_curvatures, (family,), theta)[0], total=1.0)
+    if not design.weights.min() >= 0:
+        return None
+    gram, _, rounding = design.moments()
+    gram = np.asarray(gram)[live][:, live]
+    inverse = _invert(gram)
+    accurate = inverse is not None and np.all(np.diagonal(inverse) * np.diagonal(gram) * rounding < ROUNDING)
+    return inverse if accurate else None
+
+
+def _curvatures(family: Family, block: Block, theta: Array) -> tuple[Array]:
+    return (block.weigh(family.curvatures(block.with_offset(block.times(theta)), block.y, 0)),)
 
 
 def _invert(matrix: Float[np.ndarray, "n n"]) -> Float[np.ndarray, "n n"] | None:

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from enum import Enum, auto
-from functools import partial
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from jaxreg.compiling import compiled
 from jaxreg.design.block import Block
 from jaxreg.design.workers import share_out
 from jaxreg.families import Family
@@ -48,7 +48,9 @@ def first(objective: Objective, theta: Theta, grad: Theta, form: Form, per_dimen
         if rows.total > 0:
             gram, _, rounding = rows.moments()
             z, y = np.repeat(theta[:, -1:], TARGETS, axis=1), np.resize(rows.y[:: -(-rows.rows // TARGETS)], TARGETS)
-            curvatures = np.mean(np.asarray(_own_curvatures(objective.family, z, y.astype(float))), axis=1).tolist()
+            curvatures = np.mean(
+                np.asarray(_own_curvatures_for_host(objective.family, z, y.astype(float))), axis=1
+            ).tolist()
             return _stack(lambda k: factorise(curvatures[k] * gram, ridge, rounding, floor[k]), objective)
     diagonal = design.columns.power / 4 + ridge  # σ'(0) = 1/4
     guess = Preconditioner(np.broadcast_to(unit_scale(diagonal), objective.shape), None)
@@ -118,12 +120,14 @@ def _probes(previous: Preconditioner) -> Float[np.ndarray, "probes outputs q"]:
     return noise.swapaxes(0, 1) * previous.scale / q**0.5
 
 
-@partial(jax.jit, static_argnums=0)
 def _own_curvatures(family: Family, z: Float[Array, "outputs rows"], y: Array) -> Float[Array, "outputs rows"]:
     """The diagonal of each row's Hessian, with no negative entry."""
     if len(z) == 1:
         return jnp.maximum(family.curvatures(z, y, 0), 0)
     return jnp.maximum(jax.lax.map(lambda output: family.curvatures(z, y, output)[output], jnp.arange(len(z))), 0)
+
+
+_own_curvatures_for_host = compiled(static=1)(_own_curvatures)
 
 
 def _weighted_curvature(family: Family, block: Block, score: Array) -> Float[Array, "outputs rows"]:

@@ -29,7 +29,7 @@ def stretch(step: Callable[[State], State], state: State) -> tuple[State, Float[
     return jax.lax.while_loop(running, body, (state, jnp.full(STRETCH + 1, state.cost)))
 
 
-def run(compiled_stretch: Callable[[State], tuple[State, Array]], state: State, history: list[float]) -> State:
+def run(compiled_stretch: Callable[[State], tuple[State, Any]], state: State, history: list[float]) -> State:
     """Run stretches until the state stops, so that `history[i]` is the cost after i iterations."""
     while True:
         first = int(state.n_iter)

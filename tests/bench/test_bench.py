@@ -26,8 +26,7 @@ def results():
     ]
     workloads = {"$tiny$": Workload(600, lambda: synthetic(200, 3)), "vast": Workload(10**15, pytest.fail)}
     with pytest.MonkeyPatch.context() as patch:
-        for module in (fits, run):
-            patch.setattr(module, "PEERS", peers)
+        patch.setitem(run.CONTESTS, "fit", run.CONTESTS["fit"]._replace(peers=peers))
         for module in (fits, kernels, machine):
             patch.setattr(module, "warm_seconds", lambda call, *_: timing.timed(call)[1])
         patch.setattr(fits, "GRACE", 60.0)

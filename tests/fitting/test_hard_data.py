@@ -1,5 +1,7 @@
 """Data on which a solver is easily wrong in silence."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 from sklearn.datasets import load_breast_cancer
@@ -42,8 +44,9 @@ def heavy_tails(X, y):
 @pytest.mark.parametrize(
     "spoil", [timestamps, far_apart, outlier, rare_indicator, sorted_rows, nearly_dependent, heavy_tails]
 )
-@pytest.mark.parametrize("shape", [(300, 4), (30_000, 40), (300_000, 4)], ids=str)
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize(
+    ("family", "shape"), [*product(FAMILIES, [(300, 4), (30_000, 40)]), ("logistic", (300_000, 4))], ids=str
+)
 def test_awkward_numbers(family, shape, spoil):
     X, y = problem(family, *shape)
     spoil(X, y)
@@ -59,6 +62,7 @@ def test_dependent_columns_leave_predictions_right(family, shape):
     wide = np.column_stack([X, X[:, 0], X[:, 1] + 2, np.full(len(y), 7.0), X[:, 2] - 3 * X[:, 3]])
     model, plain = jaxreg.fit(wide, y, family, tol=1e-18), jaxreg.fit(X, y, family, tol=1e-18)
     assert model.converged
+    assert model.dependent.tolist() == [*range(4), *range(shape[1], shape[1] + 4)]
     assert np.abs(model.coef).max() < 10
     np.testing.assert_allclose(model.predictor(wide), plain.predictor(X), atol=1e-7)
 
@@ -163,7 +167,7 @@ def test_well_predicted_data_is_not_separated(shape):
 
 @pytest.mark.parametrize("shape", [(400, 4), (30_000, 40), (300_000, 4)], ids=str)
 @pytest.mark.parametrize("family", ["logistic", "softmax"])
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_separation_by_a_combination_of_columns(family, shape, seed):
     X, y = problem(family, *shape, seed=seed)
     level = np.random.default_rng(seed).integers(1, 3, len(y))

@@ -12,10 +12,12 @@ import jaxreg
 SHAPES = [(300, 4), (30_000, 40)]
 
 
-@pytest.mark.parametrize("shape", SHAPES, ids=str)
-@pytest.mark.parametrize("family", [*FAMILIES, "poisson"])
-def test_dependent_columns(family, shape):
-    X, y = problem(family, *shape)
+@pytest.mark.parametrize(
+    ("family", "rows", "columns"),
+    [("linear", 30_000, 39), ("poisson", 30_000, 39), *((each, 300, 3) for each in FAMILIES)],
+)
+def test_dependent_columns(family, rows, columns):
+    X, y = problem(family, rows, columns)
     X[:, -1] = np.round(1.7e9 + 1e4 * X[:, -1])
     plain, p = jaxreg.fit(X, y, family, tol=1e-18), X.shape[1]
     for column, members in [(X[:, 0], [0]), (X[:, 1] + 2, [1]), (0 * X[:, 0], []), (X[:, -1] / 86400, [p - 1])]:

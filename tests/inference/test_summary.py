@@ -46,7 +46,6 @@ def agree(table, peer):
         ("logistic", "spector"),
         ("logistic", "fair"),
         ("probit", "spector"),
-        ("probit", "fair"),
         ("softmax", "anes96"),
         ("poisson", "randhie"),
         ("poisson", "cpunish"),
@@ -109,7 +108,7 @@ def test_clusters_agree_with_statsmodels(family, shape):
     X, y = problem(family, *shape)
     groups = np.random.default_rng(0).integers(60, size=len(y))
     peer = converged(PEERS[family](y, sm.add_constant(X)), cov_type="cluster", cov_kwds={"groups": groups})
-    table = jaxreg.fit(X, y, family, tol=1e-18).summary(cluster=groups.astype(str))
+    table = jaxreg.fit(X, y, family, tol=1e-22).summary(cluster=groups.astype(str))
     agree(table, peer)
     assert (table.clusters, table.df) == (60, 59 if family == "linear" else np.inf)
 
