@@ -21,10 +21,13 @@ ACCURACY = 1e-8  # the relative gap to the optimal cost that a fit must come wit
 TOLERANCES = 10.0 ** -np.arange(2, 13)
 FAR_BEHIND = 2.0  # a peer that is still short after this many times the best peer's time is cut off
 GRACE = 1.0  # seconds that every peer gets in any case
+ROUNDS = 5  # in which jaxreg and the fastest peer take turns
+TURN = 0.1  # seconds, or three calls if those take longer
 
 
-def race(contest: Contest, problem: Problem, patience: float, doing: Callable[[str], None]) -> Iterator[Record]:
+def race(contest: Contest, problem: Problem, patience: float, doing: Callable[[str], None]) -> list[Record]:
     """A record for jaxreg, then for each peer. A peer's call is cut off after `patience` seconds."""
+    records, rival, time_for_turns = [], None, patience / ROUNDS
     doing("jaxreg")
     best = contest.own(problem, tol=1e-16)
 
@@ -42,7 +45,8 @@ def race(contest: Contest, problem: Problem, patience: float, doing: Callable[[s
     for name, call in _own_entries(contest.own, problem):
         jax.clear_caches()
         record = attempt(call)
-        yield ({"solver": name, "peer": False} | record | {"warm": warm_seconds(call) if record["correct"] else None})
+        warm = warm_seconds(call) if record["correct"] else None
+        records.append({"solver": name, "peer": False} | record | {"warm": warm})
     for peer in (peer for peer in contest.peers if peer.installed and peer.suits(problem)):
         doing(peer.name)
         try:
@@ -52,9 +56,22 @@ def race(contest: Contest, problem: Problem, patience: float, doing: Callable[[s
             record = {"correct": False, "warm": None, "cut_off": patience}
         except Exception as error:  # a peer's fault, or its lack of memory, must not lose the run
             record = {"correct": False, "warm": None, "error": f"{type(error).__name__}: {error}"[:200]}
-        if record["correct"]:
+        records.append(record := {"solver": peer.name, "peer": True} | record)
+        if record["correct"] and (rival is None or record["warm"] < rival[0]["warm"]):
+            rival = record, partial(peer.fit, problem, record["tol"])
             patience = min(patience, GRACE + FAR_BEHIND * record["warm"])
-        yield {"solver": peer.name, "peer": True} | record
+    if rival is not None and records[0]["correct"]:
+        doing("taking turns")
+        _take_turns([(records[0], partial(contest.own, problem)), rival], time_for_turns)
+    return records
+
+
+def _take_turns(entries: list[tuple[Record, Callable[[], Answer]]], seconds: float) -> None:
+    """Improve the warm times in alternation, so that a slow spell of a shared machine falls on both sides."""
+    rounds = min(ROUNDS, int(seconds / (3 * sum(record["warm"] for record, _ in entries))))
+    for record, call in entries * rounds:
+        with warnings.catch_warnings(action="ignore"):
+            record["warm"] = min(record["warm"], warm_seconds(call, TURN))
 
 
 def _own_entries(own: Callable[[Problem], Answer], problem: Problem) -> Iterator[tuple[str, Callable[[], Answer]]]:

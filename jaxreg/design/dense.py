@@ -63,7 +63,14 @@ class Dense(Rows):
 
     def values(self, kernel: Callable[..., tuple], options: Options, *args: Any) -> Float[np.ndarray, "outputs rows"]:
         """The first of the kernel's results, for every row."""
-        return np.hstack([found[0] for found in self._survey(range(len(self._spans)), kernel, options, args)])
+        values = np.empty((self.outputs, self.rows))
+
+        def fill(share: range) -> None:
+            for part, *_, start in self._survey(share, kernel, options, args):
+                values[:, start : start + part.shape[1]] = part
+
+        share_out(fill, len(self._spans))
+        return values
 
     @cached_property
     def for_grams(self) -> "Dense":
