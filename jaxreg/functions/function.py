@@ -141,8 +141,9 @@ class Function:
         self.program = str(traced)
         self._types |= _narrow_types(traced.jaxpr)
         self._impure = _literals(traced) != _literals(again) or not all(map(_same, traced.consts, again.consts))
-        structure, steps = jax.tree.structure(shape), traced.jaxpr
         self._data = jax.device_put([each.copy() if isinstance(each, np.ndarray) else each for each in traced.consts])
+        # In newer JAX the steps would keep the trace's own arrays alive: see `_own`.
+        structure, steps = jax.tree.structure(shape), traced.replace(jaxpr=traced.jaxpr, consts=self._data).jaxpr
         self._pure = lambda data, flat: jax.tree.unflatten(structure, eval_jaxpr(steps, data, flat))
         return not self._impure
 
