@@ -1,4 +1,6 @@
+import atexit
 import os
+import tempfile
 
 from hypothesis import HealthCheck, settings
 
@@ -8,6 +10,11 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"  # pytest's workers already fill the co
 # Most of the suite's time is compilation, so the tests' own functions get the kernels' quicker code generator too.
 for option, value in (OPTIONS or {}).items():
     os.environ["XLA_FLAGS"] = f"{os.environ.get('XLA_FLAGS', '')} --{option}={str(value).lower()}"
+if "PYTEST_XDIST_WORKER" not in os.environ:  # the workers share what they compile, in a folder private to this run
+    _compiled = tempfile.TemporaryDirectory()
+    atexit.register(_compiled.cleanup)
+    os.environ["JAX_COMPILATION_CACHE_DIR"] = _compiled.name
+    os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0.05"
 
 settings.register_profile(
     "seeded",

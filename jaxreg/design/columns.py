@@ -11,6 +11,7 @@ SAMPLE_CELLS = 2**18
 WELL_SEEN = 8  # sampled rows in which a column must vary for its scale to be trusted
 MEDIAN_ROWS = 32  # any value in the bulk of a column serves as its centre
 VAST = 1e100  # squares of columns beyond this scale may leave float64's range
+WILD = 1e4  # times as far from the centre as the rest of a column, such as 999999999 for a missing value
 FAR = 1024.0  # a centre this many scales from zero would cost a product ten bits
 
 
@@ -83,10 +84,14 @@ def measure(
     few = sample[:: -(-len(sample) // MEDIAN_ROWS)]
     shift = np.sort(few, axis=0)[len(few) // 2] if intercept else np.zeros(p)
     distance = np.abs(np.subtract(sample.T, shift[:, None], order="C"))
-    reach, rare = distance.max(axis=1), np.zeros(p + 1, np.bool)
-    if stride > 1 and (scarce := np.count_nonzero(distance, axis=1) < WELL_SEEN).any():
+    reach, rare, seen = distance.max(axis=1), np.zeros(p + 1, np.bool), (distance > 0).sum(axis=1)
+    while (wild := _wild(distance, reach, seen)) is not None:
+        distance[wild] = 0
+        reach, seen = distance.max(axis=1), (distance > 0).sum(axis=1)
+    if stride > 1 and (scarce := seen < WELL_SEEN).any():
         low, high = extremes()
-        reach = np.maximum(high - shift, shift - low)
+        whole = np.maximum(high - shift, shift - low)
+        reach = np.where(scarce | (whole <= WILD * reach), whole, reach)
         rare[:-1] = scarce & (reach > 0)
 
     gain, (power, typical) = np.zeros(p + 1), np.ones((2, p + 1))
@@ -98,3 +103,11 @@ def measure(
     # A column that the sample missed varies in between 1 row and about `stride`.
     power[:-1] = np.maximum(squares / len(sample), stride**0.5 / m)
     return Columns(shift, gain, power, typical, rare)
+
+
+def _wild(distance: Float[np.ndarray, "p n"], reach: np.ndarray, seen: np.ndarray) -> Bool[np.ndarray, "p n"] | None:
+    """The few entries, if any, that dwarf the rest of their column, and so must not set its unit."""
+    large = distance > reach[:, None] / WILD
+    count = large.sum(axis=1)
+    spoiled = (count < WELL_SEEN) & (seen >= count + WELL_SEEN) & np.isfinite(reach)
+    return large & spoiled[:, None] if spoiled.any() else None

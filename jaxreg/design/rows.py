@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self, TypeVar
 import numpy as np
 from jaxtyping import Float, Int, Shaped
 
-from jaxreg.design.columns import Columns
+from jaxreg.design.columns import WILD, Columns
 from jaxreg.design.workers import share_out
 
 T = TypeVar("T")
@@ -102,6 +102,17 @@ class Rows:
 
         lows, highs = zip(*self.chunks(bounds), strict=True)
         return np.min(lows, axis=0), np.max(highs, axis=0)
+
+    @cached_property
+    def wild(self) -> Int[np.ndarray, " n"]:
+        """The columns in which some value lies vastly further out than the unit."""
+        shift, gain = self.columns.shift, self.columns.gain[:-1]
+
+        def beyond(low: Any, high: Any) -> np.ndarray:
+            return np.flatnonzero(np.maximum(high - shift, shift - low) * gain > WILD)
+
+        suspects = beyond(float(self.X.min()), float(self.X.max())) if self.X.size else np.zeros(0, int)  # far quicker
+        return beyond(*self.extremes()) if len(suspects) else suspects
 
     def spans(self) -> Float[np.ndarray, " q"]:
         """The range of each standardised column, with zero counted in if there is no intercept; and 0 for that."""

@@ -43,7 +43,7 @@ def _stretch(objective: Objective, block: Block, rule: Rule, search: Search) -> 
     return ours.unpack(found), found[len(state) :]
 
 
-def run(objective: Objective, progress: Progress) -> None:
+def run(objective: Objective, progress: Progress) -> Search:
     """Iterate until `progress.code` says why not."""
     if progress.theta.size > MAX_PARAMETERS:
         raise ValueError(
@@ -51,7 +51,7 @@ def run(objective: Objective, progress: Progress) -> None:
             f'{progress.theta.size:,}; use solver="auto"'
         )
     block = objective.design.whole() if is_small(objective) else None
-    while progress.code is Code.RUNNING:
+    while True:
         rule, search = progress.rule(objective), newton.init(progress.theta, progress.n_iter)
         if block is not None:
             search = loops.run(partial(_stretch, objective, block, rule), search, progress.history)
@@ -67,3 +67,5 @@ def run(objective: Objective, progress: Progress) -> None:
             progress.settle_drift(objective, search)
             progress.code = Code.SEPARATED if progress.code is Code.SEPARATED else Code.ILL_CONDITIONED
         progress.take_last_step(search)
+        if progress.code is not Code.RUNNING:
+            return search

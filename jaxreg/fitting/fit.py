@@ -11,7 +11,7 @@ from jaxreg import checks, families
 from jaxreg.design.build import build
 from jaxreg.design.workers import float64_scope
 from jaxreg.families import Family
-from jaxreg.fitting import first_order, inputs, messages, outcome, start, strategy, targets
+from jaxreg.fitting import first_order, inputs, messages, outcome, outliers, start, strategy, targets
 from jaxreg.fitting.progress import Progress
 from jaxreg.fitting.result import Fit
 from jaxreg.inference import evidence, separation
@@ -90,7 +90,13 @@ def fit(
             checks.require_finite("X", np.asarray(X))
             raise ValueError("the cost is not finite in float64; rescale the largest values of X, y or offset")
 
+        own = None if model in families.FAMILIES.values() else model
+        if own and outcome.is_bottomless(objective, theta, progress):
+            raise ValueError("the cost falls without bound; a loss must be least at a good fit, so check its sign")
+
         message = [messages.ending(progress)]
+        if progress.code is not Code.CONVERGED and outliers.present(objective):
+            message.append(messages.wild(inputs.names(design.wild)))
         if end.separated:
             l2_used, has_classes = separation.penalty(objective), target.classes is not None
             message.insert(0, messages.separated(inputs.names(end.separating), l2_used, has_classes))
@@ -118,7 +124,7 @@ def fit(
         separating=end.separating,
         l2=l2,
         had_offset=offset is not None,
-        own=None if model in families.FAMILIES.values() else model,
+        own=own,
         evidence=proof,
     )
 

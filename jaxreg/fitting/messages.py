@@ -18,6 +18,10 @@ def ending(progress: Progress) -> str:
     }[progress.code]
 
 
+def wild(names: Sequence[str]) -> str:
+    return f"Some values of {listed(names)} dwarf the rest; if they stand for missing values, drop those rows."
+
+
 def separated(names: Sequence[str], l2: float, has_classes: bool) -> str:
     what = "The classes are separated" if has_classes else "The rows with an extreme y are separated from the rest"
     return (

@@ -14,6 +14,7 @@ from jaxreg.solvers.objective import Objective
 from jaxreg.status import Code
 
 STIFFER = 2.0  # times the penalty, to see which coefficients give way
+BEYOND = 0.01  # of the whole way from the start, to see whether the cost goes on falling
 NONE = np.zeros(0, int)
 
 
@@ -46,3 +47,12 @@ def reach(objective: Objective, progress: Progress, attempt: Attempt, rescue: At
         solve(replace(objective, ridge=STIFFER * objective.ridge), again, rescue)
         columns = separation.growing(objective, progress.theta, again.theta)
     return Outcome(objective, progress, separating=np.flatnonzero(columns), separated=True)
+
+
+def is_bottomless(objective: Objective, start: np.ndarray, progress: Progress) -> bool:
+    """Whether the solver ran so far down an endless slope that its steps were lost in rounding."""
+    first, cost = progress.history[0], progress.history[-1]
+    if progress.code is Code.MAX_ITER or not cost < -1e6 * abs(first):
+        return False
+    further = objective(progress.theta + BEYOND * (progress.theta - start)).cost
+    return not further > cost * (1 + BEYOND / 10)

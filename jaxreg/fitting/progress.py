@@ -13,7 +13,8 @@ from jaxreg.solvers.preconditioner import Preconditioner
 from jaxreg.solvers.search import Rule, Search
 from jaxreg.status import Code
 
-NOISE = 1e-6  # Hager and Zhang's; a convex cost needs nothing finer, because the slopes decide
+NOISE = 1e-6  # Hager and Zhang's; a smooth convex cost needs nothing finer, because the slopes decide
+SHARP_NOISE = 1e-11  # for a user's loss, which may be nearly kinked
 REACH = 30.0  # a predictor that moves further leaves the range where the curvature was measured
 
 
@@ -36,7 +37,8 @@ class Progress:
 
     def rule(self, objective: Objective) -> Rule:
         watch = self.watch if objective.may_separate else 0.0
-        return Rule(self.tol, self.max_iter, NOISE, watch, REACH * objective.unit)
+        noise = SHARP_NOISE if objective.family.likelihood is None and objective.design.dtype is np.float64 else NOISE
+        return Rule(self.tol, self.max_iter, noise, watch, REACH * objective.unit)
 
     def note(self, search: Any) -> None:
         """Catch up with a solver's state."""

@@ -28,6 +28,7 @@ RATE_WINDOW = 4  # passes over which it is taken
 SUSPICIOUS = 12  # iterations; an unpenalised fit that needs more may be separated
 FLAT = 1e-6  # relative to the cost; a sample may overstate a separating direction's curvature this far
 LAST_DIGITS = 4.0  # of the gap, within which the coefficients have mostly arrived
+STEEP = 1.0  # a gradient that columns within their unit cannot give, if the rows' slopes are within 1
 STILL = 0.1  # after less drift than this, only a larger sample can help
 
 
@@ -47,6 +48,8 @@ class Descent:
     preconditioner: Preconditioner | None = None  # for the starting point, if there is one already
     float32_after: float = 0  # passes
     budget: float = np.inf  # passes, after which to hand back a fit that is still running
+    wary: bool = False  # whether to hand back at once, and set `startled`, if the first pass suggests outliers
+    startled: bool = False
 
     def run(self) -> lbfgs.State:
         """Iterate until `progress.code` says why not."""
@@ -59,6 +62,9 @@ class Descent:
             self.float32_after = np.inf
         self._maybe_round()
         state, self.found = lbfgs.init(progress.theta, progress.n_iter), self.objective(progress.theta)
+        if self.wary and not np.abs(self.found.grad).max() * self.exact.unit <= STEEP:
+            self.startled = True
+            return state
         if not self.found.finite and self.objective is not self.exact:
             self.objective, self.found = self.exact, self.exact(progress.theta)
         if not self.found.finite:
@@ -78,7 +84,7 @@ class Descent:
         if found is None:
             found = self.objective(state.search.trial)
             self.passes += 1
-        rule = self.progress.rule(self.exact)
+        rule = self.progress.rule(self.objective)
         if self.objective is not self.exact:
             rule = rule._replace(tol=max(rule.tol, FLOAT32_GAP))
         state = lbfgs.step(state, found._replace(hessian=None), rule, self.preconditioner)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from jaxreg.fitting import exact, least_squares, sampled
+from jaxreg.fitting import exact, least_squares, outliers, sampled
 from jaxreg.fitting.progress import Progress
 from jaxreg.fitting.sampled import Descent
 from jaxreg.inference import rank
@@ -13,6 +13,7 @@ from jaxreg.solvers import curvature
 from jaxreg.solvers.curvature import Form
 from jaxreg.solvers.objective import Objective
 from jaxreg.solvers.preconditioner import Preconditioner
+from jaxreg.solvers.search import Search
 from jaxreg.status import Code
 
 SOLVERS = ("auto", "lbfgs", "newton")
@@ -57,15 +58,24 @@ def named(solver: str, rarest: float, objective: Objective, progress: Progress, 
     if auto and objective.family.quadratic and progress.max_iter and form is Form.CHOLESKY:
         least_squares.run(objective, progress, careful)
     elif careful:
-        Descent(objective, progress, Form.QR).run()
+        outliers.across_plateaus(objective, progress, lambda: _descend(objective, progress, Form.QR))
     elif solver == "lbfgs" or (auto and not exact.is_small(objective)):
-        descent = Descent(objective, progress, form, budget=_budget(objective) if auto else np.inf)
-        if not progress.theta[:, :-1].any() and design.rows * rarest >= SUBSAMPLE * ROWS_PER_PARAMETER * design.width:
+        start, budget = progress.theta, _budget(objective) if auto else np.inf
+        descent = Descent(objective, progress, form, budget=budget, wary=not objective.family.quadratic)
+        if not start[:, :-1].any() and design.rows * rarest >= SUBSAMPLE * ROWS_PER_PARAMETER * design.width:
             descent.preconditioner = _from_subsample(objective, progress, form)
             descent.float32_after = sampled.FLOAT32_AFTER
         descent.run()
+        if descent.startled:  # the subsample may have missed a row that its fit gets vastly wrong
+            progress.theta = start
+            if not outliers.present(objective) or start.size > outliers.NEWTON_PARAMETERS:
+                outliers.across_plateaus(objective, progress, lambda: _descend(objective, progress, form, budget))
     if progress.code is Code.RUNNING:
-        exact.run(objective, progress)
+        outliers.across_plateaus(objective, progress, lambda: exact.run(objective, progress))
+
+
+def _descend(objective: Objective, progress: Progress, form: Form, budget: float = np.inf) -> Search:
+    return Descent(objective, progress, form, budget=budget).run().search
 
 
 def _budget(objective: Objective) -> float:

@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Array, Bool
 
 from jaxreg.design.block import Block
+from jaxreg.design.columns import WILD
 from jaxreg.families import Family
 from jaxreg.solvers.objective import Objective, Theta
 
@@ -43,19 +44,23 @@ def _classes(objective: Objective) -> Iterator[Bool[np.ndarray, " m"]]:
     return (margin(np.int8(sign), y) <= 0 for sign in (1, -1))
 
 
-def moves_rows(objective: Objective, theta: Theta, direction: Theta) -> bool:
-    """Whether a step changes some row's predictor, which one between dependent columns does not."""
-    return bool(objective.design.sum(_survey, (objective.family,), theta, direction)[0])
+def moves_rows(objective: Objective, theta: Theta, direction: Theta, wild: bool = False) -> bool:
+    """Whether a step changes some row's predictor, which one between dependent columns does not.
+
+    Any step moves a row with a wild value, which is no sign of separation, so those count only if asked for.
+    """
+    return bool(objective.design.sum(_survey, (objective.family,), theta, direction, np.inf if wild else WILD)[0])
 
 
 def saturated_gradient(objective: Objective, theta: Theta, direction: Theta) -> Theta:
     """The gradient from only those probabilities near 0 or 1 that a step moves, free of the others' noise."""
-    return objective.design.sum(_survey, (objective.family,), theta, direction)[1]
+    return objective.design.sum(_survey, (objective.family,), theta, direction, WILD)[1]
 
 
-def _survey(family: Family, block: Block, theta: Array, direction: Array) -> tuple[Array, Array]:
+def _survey(family: Family, block: Block, theta: Array, direction: Array, limit: Array) -> tuple[Array, Array]:
     score = block.times(theta)
     moved = jnp.abs(block.times(direction)) > MOVED * (1 + jnp.abs(score))
+    moved &= jnp.abs(block.standardised()).max(axis=1, initial=0)[None] <= limit
     slopes = family.slopes(block.with_offset(score), block.y)[0]
     slopes = jnp.where(moved & (jnp.abs(slopes) < SATURATED), slopes, 0)
     return jnp.any(moved), block.pull_back(block.weigh(slopes))

@@ -32,7 +32,7 @@ def kind_of_covariance(evidence: Evidence, cov: str | None, clustered: bool, wei
     if kind not in (None, *COVARIANCES):
         raise ValueError(f"cov is {cov!r}, but must be one of {', '.join(map(repr, COVARIANCES))}")
     if clustered:
-        if kind in ("hc2", "hc3"):
+        if kind not in (None, "hc0", "hc1"):
             raise ValueError(f'cluster goes with cov="hc1", the default, or "hc0", but not with {cov!r}')
         return "hc0" if kind == "hc0" else "hc1"
     if kind == "classical" and not trusted:

@@ -123,6 +123,16 @@ def test_a_loss_of_two_outputs(rows):
     assert model.summary().terms[16] == "1: Intercept"
 
 
+def test_a_smooth_loss_that_is_nearly_kinked():
+    X, y = problem("linear", 400)
+    y, A = 1e6 * y, np.c_[np.ones(len(y)), X]
+    model = jaxreg.fit(X, y, jaxreg.Family(lambda z, y: jnp.sqrt(1 + (z - y) ** 2) - 1))
+    residuals = model.predict(X) - y
+    grad, hessian = A.T @ (residuals / np.hypot(1, residuals)), (A.T / np.hypot(1, residuals) ** 3) @ A
+    assert model.converged
+    assert grad @ np.linalg.solve(hessian, grad) < 1e-9 * model.cost * len(y)
+
+
 def test_a_change_to_what_the_loss_closes_over_is_seen():
     X, y = problem("linear")
     settings = {"shift": 0.0}
@@ -133,8 +143,14 @@ def test_a_change_to_what_the_loss_closes_over_is_seen():
 
 
 @pytest.mark.parametrize(
-    ("loss", "message"), [(lambda z, y: jnp.stack([z, y]), "one number"), (lambda z, y: np.exp(z), "jax.numpy")]
+    ("loss", "message"),
+    [
+        (lambda z, y: jnp.stack([z, y]), "one number"),
+        (lambda z, y: np.exp(z), "jax.numpy"),
+        (lambda z, y: -((z - y) ** 2), "without bound"),
+        (lambda z, y: y * z - jnp.exp(z), "without bound"),
+    ],
 )
 def test_a_loss_that_cannot_serve_is_explained(loss, message):
-    with pytest.raises(TypeError, match=message):
+    with pytest.raises((TypeError, ValueError), match=message):
         jaxreg.fit(*problem("linear"), jaxreg.Family(loss))
