@@ -121,6 +121,6 @@ PEERS = (
     Peer("sklearn newton-cg", "sklearn", CLASSES, partial(_sklearn, solver="newton-cg")),
     Peer("sklearn lbfgs", "sklearn", CLASSES, partial(_sklearn, solver="lbfgs")),
     Peer("optax.lbfgs", "optax", CLASSES, _optax, compiles=True),
-    Peer("torch LBFGS", "torch", CLASSES, _torch),
+    Peer("torch LBFGS", "torch", CLASSES, _torch, compiles=True),
     Peer("cuML", "cuml", ("linear", *CLASSES), partial(_estimator, "cuml")),
 )

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from enum import Enum, auto
+from math import ceil
 
 import jax
 import jax.numpy as jnp
@@ -40,7 +41,7 @@ def misses_columns(objective: Objective, size: int) -> bool:
 def first(objective: Objective, theta: Theta, grad: Theta, form: Form, per_dimension: float) -> Preconditioner:
     """The curvature at `theta`, with no earlier preconditioner to steer the sample."""
     design, ridge, floor = objective.design, objective.ridge, abs(grad) * objective.caution
-    every = max(1, int(design.rows / max(LEAST_SAMPLE, per_dimension * design.width)))
+    every = ceil(design.rows / max(LEAST_SAMPLE, per_dimension * design.width))
     alike = design.offset is None and not theta[:, :-1].any() and design.weights.dtype == np.bool
     if form is Form.CHOLESKY and alike and not misses_columns(objective, design.rows // every):
         # Every row has the same predictor, so a uniform sample will do, and one Gram matrix serves every output.

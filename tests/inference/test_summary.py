@@ -224,6 +224,7 @@ def test_labels_stay_text_in_every_form():
         ({"cov": "hc3"}, "alone determines"),
         ({"weights_are": "counts"}, "weights_are is 'counts'"),
         ({"cluster": np.zeros(300)}, "two clusters"),
+        ({"cluster": np.arange(300) % 9, "cov": "classical"}, "cluster goes with"),
         ({"cluster": np.zeros(3)}, "cluster has shape"),
         ({"cluster": np.full(300, np.nan)}, r"cluster\[0\] is NaN"),
     ],
