@@ -9,7 +9,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxreg.bench import machine
+from jaxreg.bench import ON_DEVICE, machine
 from jaxreg.bench.contests import Contest
 from jaxreg.bench.peers import Answer, Peer
 from jaxreg.bench.timing import timed, warm_seconds, with_peak_bytes, within
@@ -42,21 +42,20 @@ def race(contest: Contest, problem: Problem, patience: float, doing: Callable[[s
             "correct": abs(gap) <= ACCURACY,
         }
 
-    for name, call in _own_entries(contest.own, problem):
+    def cold_and_warm(call: Callable[[], Answer]) -> Record:
         jax.clear_caches()
         record = attempt(call)
-        warm = warm_seconds(call) if record["correct"] else None
-        records.append({"solver": name, "peer": False} | record | {"warm": warm})
+        return record | {"warm": warm_seconds(call) if record["correct"] else None}
+
+    for name, call in _own_entries(contest.own, problem):
+        records.append({"solver": name, "peer": False} | cold_and_warm(call))
     for peer in (peer for peer in contest.peers if peer.installed and peer.suits(problem)):
         doing(peer.name)
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                record = _at_loosest(peer, problem, patience, attempt)
-        except TimeoutError:
-            record = {"correct": False, "warm": None, "cut_off": patience}
-        except Exception as error:  # a peer's fault, or its lack of memory, must not lose the run
-            record = {"correct": False, "warm": None, "error": f"{type(error).__name__}: {error}"[:200]}
-        records.append(record := {"solver": peer.name, "peer": True} | record)
+        record = _of_peer(peer.name, partial(_at_loosest, peer, problem, patience, attempt), patience)
+        records.append(record)
+        if record["correct"] and peer.place and not machine.on_cpu():
+            placed = partial(_placed, peer, problem, record["tol"], cold_and_warm)
+            records.append(_of_peer(peer.name + ON_DEVICE, placed, patience))
         if record["correct"] and (rival is None or record["warm"] < rival[0]["warm"]):
             rival = record, partial(peer.fit, problem, record["tol"])
             patience = min(patience, GRACE + FAR_BEHIND * record["warm"])
@@ -64,6 +63,22 @@ def race(contest: Contest, problem: Problem, patience: float, doing: Callable[[s
         doing("taking turns")
         _take_turns([(records[0], partial(contest.own, problem)), rival], time_for_turns)
     return records
+
+
+def _of_peer(name: str, measure: Callable[[], Record], patience: float) -> Record:
+    record = {"solver": name, "peer": True, "correct": False, "warm": None}
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return record | measure()
+    except TimeoutError:
+        return record | {"cut_off": patience}
+    except Exception as error:  # a peer's fault, or its lack of memory, must not lose the run
+        return record | {"error": f"{type(error).__name__}: {error}"[:200]}
+
+
+def _placed(peer: Peer, problem: Problem, tol: float, measure: Callable[[Callable[[], Answer]], Record]) -> Record:
+    assert peer.place
+    return measure(partial(peer.fit, problem._replace(X=jax.block_until_ready(peer.place(problem.X))), tol))
 
 
 def _take_turns(entries: list[tuple[Record, Callable[[], Answer]]], seconds: float) -> None:
@@ -77,7 +92,7 @@ def _take_turns(entries: list[tuple[Record, Callable[[], Answer]]], seconds: flo
 def _own_entries(own: Callable[[Problem], Answer], problem: Problem) -> Iterator[tuple[str, Callable[[], Answer]]]:
     yield "jaxreg", partial(own, problem)
     if not machine.on_cpu():
-        yield "jaxreg, data on device", partial(own, problem._replace(X=jax.device_put(problem.X)))
+        yield "jaxreg" + ON_DEVICE, partial(own, problem._replace(X=jax.device_put(problem.X)))
         yield "jaxreg on the CPU", partial(_on_cpu, own, problem)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cache, partial
+from importlib import import_module
 from importlib.util import find_spec
 from typing import Any, NamedTuple
 
@@ -29,6 +30,7 @@ class Peer(NamedTuple):
     exact_hessian: bool = False
     has_tolerance: bool = True
     compiles: bool = False
+    place: Callable[[np.ndarray], Any] | None = None  # puts X on the accelerator, if the peer can use it there
 
     @property
     def installed(self) -> bool:
@@ -41,7 +43,7 @@ class Peer(NamedTuple):
 
 def _estimator(module: str, problem: Problem, tol: float, **options: Any) -> Answer:
     """scikit-learn, or cuML, which copies its interface."""
-    models: Any = __import__(f"{module}.linear_model").linear_model
+    models: Any = import_module(f"{module}.linear_model")
     strength = problem.l2 * len(problem.y)
     if problem.family == "linear":
         model = models.Ridge(alpha=strength, **options)
@@ -90,11 +92,14 @@ def _optax(problem: Problem, tol: float) -> Answer:
     return x
 
 
+def _tensor(array: Any) -> Any:
+    return import_module("torch").as_tensor(array, device="cuda" if default_device().platform == "gpu" else "cpu")
+
+
 def _torch(problem: Problem, tol: float) -> Answer:
     import torch  # pyright: ignore[reportMissingImports]
 
-    device, losses = "cuda" if default_device().platform == "gpu" else "cpu", torch.nn.functional
-    X, y = (torch.as_tensor(each, device=device) for each in problem[:2])
+    X, y, losses = _tensor(problem.X), _tensor(problem.y), torch.nn.functional
     y = y.long() if problem.family == "softmax" else y.double()
     coef, intercept = (X.new_zeros(shape, requires_grad=True) for shape in (problem.shape, problem.shape[1:]))
     loss = losses.cross_entropy if problem.family == "softmax" else losses.binary_cross_entropy_with_logits
@@ -120,7 +125,7 @@ PEERS = (
     Peer("glum", "glum", ("linear", "logistic"), _glum, True),
     Peer("sklearn newton-cg", "sklearn", CLASSES, partial(_sklearn, solver="newton-cg")),
     Peer("sklearn lbfgs", "sklearn", CLASSES, partial(_sklearn, solver="lbfgs")),
-    Peer("optax.lbfgs", "optax", CLASSES, _optax, compiles=True),
-    Peer("torch LBFGS", "torch", CLASSES, _torch, compiles=True),
+    Peer("optax.lbfgs", "optax", CLASSES, _optax, compiles=True, place=jax.device_put),
+    Peer("torch LBFGS", "torch", CLASSES, _torch, compiles=True, place=_tensor),
     Peer("cuML", "cuml", ("linear", *CLASSES), partial(_estimator, "cuml")),
 )

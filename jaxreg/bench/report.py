@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from jaxreg.bench import FORMAT
+from jaxreg.bench import FORMAT, ON_DEVICE
 
 Results = dict[str, Any]
 
@@ -58,9 +58,9 @@ def kernel_table(results: Results) -> Table:
 
 
 def fit_table(results: Results) -> Table:
-    own, rows = _warm_of(results, "jaxreg"), []
+    own, rows = [_warm_of(results, "jaxreg" + where) for where in ("", ON_DEVICE)], []
     for each in results["fits"]:
-        row, mine = [each["workload"], each["solver"]], own.get(each["workload"])
+        row, mine = [each["workload"], each["solver"]], own[each["solver"].endswith(ON_DEVICE)].get(each["workload"])
         if "cut_off" in each:
             rows.append([*row, "cut off", f"over {duration(each['cut_off'])}", "-", "-", "-"])
             continue
@@ -89,7 +89,7 @@ def notes(results: Results) -> list[str]:
         lines.append(f"Absent peers: {', '.join(results['absent'])}.")
     if on_cpu := _warm_of(results, "jaxreg on the CPU"):
         cells = {each["workload"]: each["rows"] * each["columns"] for each in results["fits"]}
-        for solver, where in (("jaxreg", "from NumPy"), ("jaxreg, data on device", "with the data on it")):
+        for solver, where in (("jaxreg", "from NumPy"), ("jaxreg" + ON_DEVICE, "with the data on it")):
             wins = {name: warm < on_cpu[name] for name, warm in _warm_of(results, solver).items() if name in on_cpu}
             last_loss = max((cells[name] for name in wins if not wins[name]), default=0)
             least = min((cells[name] for name in wins if cells[name] > last_loss), default=None)

@@ -1,6 +1,7 @@
 """Clocks that wait for the device, and a gauge of memory."""
 
 import _thread
+import signal
 import threading
 import time
 from collections.abc import Callable
@@ -35,6 +36,7 @@ def within(seconds: float, call: Callable[[], T]) -> T:
         return call()
     expired = threading.Event()
     alarm = threading.Timer(seconds, lambda: (expired.set(), _thread.interrupt_main()))
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job starts out ignoring it
     try:
         try:
             alarm.start()
@@ -46,6 +48,8 @@ def within(seconds: float, call: Callable[[], T]) -> T:
         if expired.is_set():
             raise TimeoutError from None
         raise
+    finally:
+        signal.signal(signal.SIGINT, before)
 
 
 def with_peak_bytes(call: Callable[[], T]) -> tuple[T, int]:

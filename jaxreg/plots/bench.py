@@ -1,6 +1,7 @@
 """Benchmark results."""
 
 from collections.abc import Mapping
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -33,7 +34,7 @@ def compare(times: Mapping[str, Mapping[str, float]]) -> Any:
 
 def _dots(ax: Any, series: Mapping[str, Mapping[str, float]]) -> None:
     names = list(dict.fromkeys(name for times in series.values() for name in times))
-    for (label, times), marker in zip(series.items(), "Dos^v<>PX*hp", strict=False):
+    for (label, times), marker in zip(series.items(), cycle("Dos^v<>PX*hp")):
         ax.plot(list(times.values()), [names.index(name) for name in times], marker, label=label, alpha=0.85)
     ax.set_yticks(np.arange(len(names)), names, parse_math=False)
     ax.set_xscale("log")

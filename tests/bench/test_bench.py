@@ -1,6 +1,7 @@
 """The benchmark's bookkeeping and its checks of answers. No test here depends on a speed."""
 
 import json
+import signal
 import time
 
 import pytest
@@ -73,10 +74,29 @@ def test_the_size_from_which_a_device_wins():
     assert "from NumPy: from 500 cells up" in report.notes({"fits": records, "skipped": [], "absent": []})[0]
 
 
-def test_an_endless_peer_is_cut_off():
-    def endless():
-        while True:
+def test_a_peer_with_its_data_on_the_device_is_set_against_the_like(monkeypatch):
+    monkeypatch.setattr(machine, "on_cpu", lambda: False)
+    monkeypatch.setattr(fits.jax, "clear_caches", lambda: None)
+    monkeypatch.setattr(fits, "warm_seconds", lambda call, *_: 1.0 if type(call.args[-1]) is float else 0.25)
+    contest = run.CONTESTS["fit"]._replace(peers=[peer for peer in PEERS if peer.name == "optax.lbfgs"])
+    with fits.jax.enable_x64(True):
+        records = {each["solver"]: each for each in fits.race(contest, synthetic(200, 3), 60.0, lambda _: None)}
+    records["jaxreg, data on device"]["warm"] = 0.1
+    table = report.fit_table({"fits": [each | {"workload": "tiny"} for each in records.values()]})
+    ratios = {row[1]: row[4] for row in table.rows}
+    assert (ratios["optax.lbfgs"], ratios["optax.lbfgs, data on device"]) == ("4.0x", "10.0x")
+
+
+@pytest.mark.parametrize("handler", [signal.default_int_handler, signal.SIG_IGN], ids=["foreground", "background"])
+def test_a_slow_peer_is_cut_off(handler):
+    def slow():
+        for _ in range(3000):
             time.sleep(0.01)
 
-    with pytest.raises(TimeoutError):
-        timing.within(0.05, endless)
+    before = signal.signal(signal.SIGINT, handler)
+    try:
+        with pytest.raises(TimeoutError):
+            timing.within(0.05, slow)
+        assert signal.getsignal(signal.SIGINT) is handler
+    finally:
+        signal.signal(signal.SIGINT, before)
