@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Float, Int, Shaped
 
 from jaxreg.design.columns import WILD, Columns
-from jaxreg.design.workers import share_out
+from jaxreg.design.workers import THREADS, share_out
 
 T = TypeVar("T")
 
@@ -152,7 +152,8 @@ class Rows:
         def add(parts: Iterable[list[np.ndarray]]) -> list[np.ndarray]:
             return reduce(lambda sums, part: list(map(operator.iadd, sums, part)), parts)
 
-        inside, edges, corners = add(self.chunks(lambda chunks: add(map(products, chunks)), least=2 * p))
+        least = min(2 * p, -(-self.rows // THREADS))  # adding up many short chunks' matrices would take too long
+        inside, edges, corners = add(self.chunks(lambda chunks: add(map(products, chunks)), least))
         edges = np.column_stack([edges, corners])
         gram = np.block([[inside, edges[0, :-1, None]], [edges[0]]])
         gram *= heaviest / self.total

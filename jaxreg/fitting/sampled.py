@@ -13,7 +13,9 @@ from jaxreg.solvers.preconditioner import Preconditioner
 from jaxreg.status import Code
 
 ROWS_PER_DIMENSION = 24  # sampled; fewer leave the small eigenvalues too noisy
-FIRST_SHARE = 1 / 2  # of that for the first sample, which is soon out of date
+EARLY_SHARE = 1 / 3  # of that for a sample taken early, which is soon out of date
+EARLY_GAP = 0.1  # relative to the cost
+MANY_DIGITS = 1e-15  # a tolerance that exact curvature reaches in far fewer passes than a sample's
 MAX_WIDTH = 8192  # of a square factor
 FACTOR_CELLS = 2**24  # all the factors may take this many cells, or a sixteenth of X's
 DRIFT = 1.0  # a standardised coefficient that moves by this can change a row's curvature e-fold
@@ -96,7 +98,8 @@ class Descent:
         """Sample again when, at the present rate, that would save more passes than it costs."""
         progress = self.progress
         to_go = np.log10(progress.gap / progress.history[-1] / max(progress.tol, FLOAT32_GAP))
-        if to_go > 3:
+        last_rate = np.log10(self.gaps[-2] / self.gaps[-1]) if len(self.gaps) > 1 else 0
+        if to_go > 3 * max(last_rate, 1):
             self._maybe_round()
         price, age = self._price, len(self.gaps) - 1
         if age < min(price, LEAST_AGE) or age < price / 2:
@@ -151,6 +154,15 @@ class Descent:
         return self._drift > DRIFT
 
     @property
+    def _later_rows(self) -> float:
+        """The rows for each dimension in a sample after the first."""
+        design, progress = self.exact.design, self.progress
+        if progress.history and np.inf > progress.gap > EARLY_GAP * abs(progress.history[-1]) and not self._weak:
+            return self.per_dimension * EARLY_SHARE
+        in_cache = design.outputs == 1 and design.rows * design.width < FLOAT32_CELLS
+        return 4 * design.rows if in_cache and progress.tol < MANY_DIGITS else self.per_dimension
+
+    @property
     def _price(self) -> float:
         """About how many passes a new preconditioner costs."""
         if self.form is Form.DIAGONAL:
@@ -168,8 +180,9 @@ class Descent:
         """Sample, and where that leaves curvature unresolved, again: by leverage, and then in float64."""
         theta, rows = self.progress.theta, self.per_dimension
         if self.preconditioner is None:
-            self.preconditioner = curvature.first(self.objective, theta, grad, self.form, rows * FIRST_SHARE)
+            self.preconditioner = curvature.first(self.objective, theta, grad, self.form, rows * EARLY_SHARE)
         else:
+            rows = self._later_rows
             self.preconditioner = curvature.sample(self.objective, theta, grad, self.preconditioner, self.form, rows)
             if self._weak and self.objective is self.exact:
                 self.progress.code = Code.ILL_CONDITIONED
