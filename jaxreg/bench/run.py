@@ -1,5 +1,6 @@
 """A whole run, as data that can be saved as JSON."""
 
+import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
@@ -8,9 +9,11 @@ import jax
 
 from jaxreg.bench import FORMAT, fits, kernels, machine
 from jaxreg.bench.contests import CONTESTS
+from jaxreg.bench.timing import within
 from jaxreg.bench.workloads import Workload, ladder
 
 COPIES = 4  # of X that a workload may need at once: the source, the device's, and a peer's or a product's
+WEEK = 7 * 86_400.0
 
 
 def run(
@@ -18,8 +21,13 @@ def run(
     kernel_rows: list[int],
     patience: float,
     doing: Callable[[str], None] = lambda _: None,
+    seconds: float = WEEK,
 ) -> dict[str, Any]:
-    """Time the kernels at each number of rows, and every solver on each workload."""
+    """Time the kernels at each number of rows, and every solver on each workload, for at most `seconds` in all.
+
+    The largest fits, which say most about the hardware, run first. The records are in the order asked for.
+    """
+    deadline = time.monotonic() + seconds
     absent = sorted(
         {peer.module for each in workloads.values() for peer in CONTESTS[each.contest].peers if not peer.installed}
     )
@@ -27,13 +35,17 @@ def run(
     results |= {"kernels": [], "fits": [], "skipped": []}
 
     def collect(kind: str, name: str, workload: Workload, records: Callable[..., Iterator[dict]]) -> None:
-        need, reason = COPIES * 8 * workload.cells, None
+        need, left, reason = COPIES * 8 * workload.cells, deadline - time.monotonic(), None
         if need > machine.free_bytes():
             reason = f"needs {need / 1e9:.1f} GB, and {machine.free_bytes() / 1e9:.1f} GB are free"
+        elif left <= 0:
+            reason = "ran out of time"
         else:
             doing(name)
             try:
-                results[kind].extend(records(workload.build()))
+                within(left, lambda: results[kind].extend(records(workload.build())))
+            except TimeoutError:
+                reason = "ran out of time"
             except (MemoryError, jax.errors.JaxRuntimeError) as error:
                 if not isinstance(error, MemoryError) and "RESOURCE_EXHAUSTED" not in str(error):
                     raise
@@ -60,6 +72,7 @@ def run(
         results["ceilings"] = machine.ceilings()
         for name, workload in ladder(kernel_rows).items():
             collect("kernels", f"kernels, {name}", workload, both_precisions)
-        for name, workload in workloads.items():
+        for name, workload in sorted(workloads.items(), key=lambda item: -item[1].cells):
             collect("fits", name, workload, partial(race, name))
+    results["fits"].sort(key=lambda record: list(workloads).index(record["workload"]))
     return results

@@ -11,6 +11,7 @@ from jaxreg.bench import report
 from jaxreg.cli import terminal
 
 QUICK_PATIENCE, PATIENCE = 4.0, 120.0  # seconds that one call of a peer may take
+QUICK_SECONDS = 160.0  # leaves time to start, and to finish a call that cannot be interrupted
 
 
 def bench(
@@ -73,4 +74,7 @@ def _run(quick: bool, names: list[str] | None, mnist: Path | None) -> dict[str, 
 
         rows = workloads.ladder_rows(quick, machine.on_cpu())
         chosen = workloads.choose(names, mnist) if names else workloads.everyday(rows, quick)
-        return run(chosen, [] if names else rows, QUICK_PATIENCE if quick else PATIENCE, doing)
+        rows = [] if names else rows
+        if quick:
+            return run(chosen, rows[1::2], QUICK_PATIENCE, doing, QUICK_SECONDS)
+        return run(chosen, rows, PATIENCE, doing)

@@ -3,6 +3,7 @@
 import json
 import signal
 import time
+from functools import partial
 
 import pytest
 from typer.testing import CliRunner
@@ -51,6 +52,20 @@ def test_what_was_not_run_is_listed(results):
     assert "Skipped vast" in notes
     assert "Absent peers: no_such_module" in notes
     assert any("ZeroDivisionError" in row[-1] for row in report.fit_table(results).rows)
+
+
+def test_a_run_that_is_out_of_time_keeps_what_it_has(monkeypatch):
+    def race(contest, problem, *_):
+        while len(problem.y) == 20:
+            time.sleep(0.01)
+        return [{"solver": "jaxreg"}]
+
+    monkeypatch.setattr(machine, "ceilings", dict)
+    monkeypatch.setattr(fits, "race", race)
+    workloads = {str(m): Workload(m, partial(synthetic, m, 1)) for m in (10, 20, 30, 40)}
+    results = run.run(workloads, [], 1.0, seconds=2.0)
+    assert [each["workload"] for each in results["fits"]] == ["30", "40"]
+    assert results["skipped"] == [{"name": name, "reason": "ran out of time"} for name in ("20", "10")]
 
 
 def test_two_results_are_compared(results, tmp_path):
