@@ -5,8 +5,8 @@ from functools import partial
 
 import jax
 
-# On a CPU, XLA's older code generator takes half as long, and its code is as fast. JAX 0.11 no longer has it.
-OPTIONS = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else None
+# On a CPU, the default level of 3 makes no kernel faster, and softmax's a third slower.
+OPTIONS = {"xla_backend_optimization_level": 2}
 
 
 def compiled(static: int) -> Callable[[Callable], Callable]:

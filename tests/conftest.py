@@ -4,12 +4,7 @@ import tempfile
 
 from hypothesis import HealthCheck, settings
 
-from jaxreg.compiling import OPTIONS
-
 os.environ["OPENBLAS_NUM_THREADS"] = "1"  # pytest's workers already fill the cores
-# Most of the suite's time is compilation, so the tests' own functions get the kernels' quicker code generator too.
-for option, value in (OPTIONS or {}).items():
-    os.environ["XLA_FLAGS"] = f"{os.environ.get('XLA_FLAGS', '')} --{option}={str(value).lower()}"
 if "PYTEST_XDIST_WORKER" not in os.environ:  # the workers share what they compile, in a folder private to this run
     _compiled = tempfile.TemporaryDirectory()
     atexit.register(_compiled.cleanup)

@@ -5,18 +5,16 @@ import signal
 import threading
 import time
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import psutil
-
-T = TypeVar("T")
 
 LONG = 10.0  # seconds; a call this long is steady enough to time once
 POLL = 0.002  # seconds between readings of memory
 
 
-def timed(call: Callable[[], T]) -> tuple[T, float]:
+def timed[T](call: Callable[[], T]) -> tuple[T, float]:
     start = time.perf_counter()
     result = jax.block_until_ready(call())
     return result, time.perf_counter() - start
@@ -30,7 +28,7 @@ def warm_seconds(call: Callable[[], Any], budget: float = 1.0) -> float:
     return min(times)
 
 
-def within(seconds: float, call: Callable[[], T]) -> T:
+def within[T](seconds: float, call: Callable[[], T]) -> T:
     """The result, or a TimeoutError. Few solvers take a deadline, but all of them give way to Ctrl-C."""
     if threading.current_thread() is not threading.main_thread():
         return call()
@@ -52,7 +50,7 @@ def within(seconds: float, call: Callable[[], T]) -> T:
         signal.signal(signal.SIGINT, before)
 
 
-def with_peak_bytes(call: Callable[[], T]) -> tuple[T, int]:
+def with_peak_bytes[T](call: Callable[[], T]) -> tuple[T, int]:
     """The result, and how far the process's resident memory rose meanwhile."""
     process, done = psutil.Process(), threading.Event()
     readings = [process.memory_info().rss]

@@ -1,7 +1,7 @@
 """A fixed number of rows, and their products. Everything here can be traced."""
 
 from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -10,10 +10,7 @@ from jaxtyping import Array, Float, Int, Shaped
 
 from jaxreg.products import contract
 
-T = TypeVar("T")
-
 PIECE_ROWS = 512
-SLOW_CPU_MATVEC = jax.__version_info__ >= (0, 12)  # there, two vectors take a third of the time that one does
 
 
 class Block(NamedTuple):
@@ -85,7 +82,7 @@ class Block(NamedTuple):
         part = self._select(lambda each, axis: jnp.take(each, rows, axis))
         return part._replace(weights=part.weights * (len(self.y) / len(rows)))
 
-    def sum_pieces(self, kernel: Callable[["Block"], T], present: Array) -> T:
+    def sum_pieces[T](self, kernel: Callable[["Block"], T], present: Array) -> T:
         """The kernel's results, added over pieces that fit the cache. The padding after `present` rows is skipped."""
         if len(self.y) <= PIECE_ROWS:
             return kernel(self)
@@ -110,10 +107,10 @@ def _product(subscripts: str, vectors: Array, X: Array) -> Array:
     if len(vectors) > 1:
         return contract(subscripts, vectors, X)
 
-    def single() -> Array:  # XLA has a faster kernel for one vector than for a matrix of one row
+    def single() -> Array:
         return contract(subscripts, vectors[0], X)[None]
 
-    def paired() -> Array:
+    def paired() -> Array:  # on a CPU, XLA multiplies two vectors faster than one, and up to three times so
         return contract(subscripts, jnp.tile(vectors, (2, 1)), X)[:1]
 
-    return jax.lax.platform_dependent(cpu=paired, default=single) if SLOW_CPU_MATVEC else single()
+    return jax.lax.platform_dependent(cpu=paired, default=single)

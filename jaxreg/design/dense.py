@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial, reduce
 from itertools import pairwise, starmap
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import numpy as np
@@ -16,7 +16,6 @@ from jaxreg.design.rows import Rows
 from jaxreg.design.slab import Cut, Slab, aligned
 from jaxreg.design.workers import THREADS, share_out
 
-T = TypeVar("T")
 Options = tuple[Hashable, ...]
 
 BLOCK_BYTES = 2**18  # stays in a core's own cache, and XLA does not share it between threads
@@ -42,7 +41,7 @@ class Dense(Rows):
     least_block: int = 1  # rows
     _store: _Store = field(default_factory=_Store, init=False)
 
-    def sum(self, kernel: Callable[..., T], options: Options, *args: Any) -> T:
+    def sum[T](self, kernel: Callable[..., T], options: Options, *args: Any) -> T:
         """The kernel's results, added over the blocks."""
 
         def add(results: Iterable[T]) -> T:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -15,11 +15,9 @@ from jaxreg.design.block import Block
 from jaxreg.design.dense import Dense, Options, power_of_two
 from jaxreg.design.rows import Moments
 
-T = TypeVar("T")
-
 
 @partial(jax.jit, static_argnums=(0, 1, 2, 3))
-def _launch(kernel: Callable[..., T], options: Options, dtype: type, far: bool, arrays: tuple, *args: Any) -> T:
+def _launch[T](kernel: Callable[..., T], options: Options, dtype: type, far: bool, arrays: tuple, *args: Any) -> T:
     X, picked, y, weights, total, offset, shift, gain = arrays
     X = X if picked is None else X[picked]
     return kernel(*options, Block.of(X, y, weights.astype(float) / total, offset, shift, gain, dtype, far), *args)
@@ -29,7 +27,7 @@ def _launch(kernel: Callable[..., T], options: Options, dtype: type, far: bool, 
 class Resident(Dense):
     """All the rows are one block, so a pass is one launch. What is rare, such as QR, reads them back to the host."""
 
-    def sum(self, kernel: Callable[..., T], options: Options, *args: Any) -> T:
+    def sum[T](self, kernel: Callable[..., T], options: Options, *args: Any) -> T:
         return jax.device_get(self._run(kernel, options, *args))
 
     def copied(self, dtype: type) -> "Resident":
@@ -56,7 +54,7 @@ class Resident(Dense):
         pair = self._run(kernel, options, *args)
         return [jax.device_get(sampling.best_on_device(*pair, min(power_of_two(size + 1), pair[0].shape[1])))]
 
-    def _run(self, kernel: Callable[..., T], options: Options, *args: Any) -> T:
+    def _run[T](self, kernel: Callable[..., T], options: Options, *args: Any) -> T:
         return _launch(kernel, options, self.dtype, self.far, self._arrays, *args)
 
     @cached_property

@@ -4,15 +4,13 @@ import operator
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from jaxtyping import Float, Int, Shaped
 
 from jaxreg.design.columns import WILD, Columns
 from jaxreg.design.workers import THREADS, share_out
-
-T = TypeVar("T")
 
 CHUNK_CELLS = 2**17  # 1 MB: stays in a core's own cache from one NumPy call to the next
 
@@ -76,7 +74,7 @@ class Rows:
             centred[self.weights[rows] == 0] *= 0  # keeps a NaN, for the caller to report
         return np.multiply(centred, self.columns.gain[:-1], out=out)
 
-    def chunks(self, work: Callable[[Iterator[slice]], T], least: int = 1, most: int = CHUNK_CELLS) -> list[T]:
+    def chunks[T](self, work: Callable[[Iterator[slice]], T], least: int = 1, most: int = CHUNK_CELLS) -> list[T]:
         """Each thread's result from its share of the chunks, which have from `least` to `most` rows."""
         size = max(least, min(most, CHUNK_CELLS // self.width))
         count = max(1, -(-self.rows // size))

@@ -10,12 +10,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, nullcontext
 from functools import cache
 from importlib import import_module
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import numpy as np
-
-T = TypeVar("T")
 
 MAX_THREADS = 8  # beyond this, the threads queue for the interpreter's lock
 BLAS_CELLS = 2**14  # on a smaller table no threads start
@@ -69,7 +67,7 @@ def default_device() -> Any:
     return chosen if isinstance(chosen, jax.Device) else jax.local_devices(backend=chosen)[0]
 
 
-def share_out(work: Callable[[range], T], count: int) -> list[T]:
+def share_out[T](work: Callable[[range], T], count: int) -> list[T]:
     """Deal `range(count)` to the threads, and give their results in a fixed order, so that sums repeat."""
     threads = min(THREADS, count)
     if threads == 1 or getattr(_local, "working", False):

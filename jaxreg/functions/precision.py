@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -12,14 +12,12 @@ from jaxtyping import PyTree
 from jaxreg.functions.function import Function
 from jaxreg.functions.layout import Layout
 
-T = TypeVar("T")
-
 JITTER = 1e-6  # some float32 ulps: what moving x this far does to the value bounds its rounding
 AWAY = 1e-2  # at a second point, terms show that vanish at the first
 AGREEMENT = 1e-4  # relative; the rounding of a long float32 sum
 
 
-def in_best_precision(f: Callable, layout: Layout, args: Any, prepare: Callable[[Function], T]) -> T:
+def in_best_precision[T](f: Callable, layout: Layout, args: Any, prepare: Callable[[Function], T]) -> T:
     """`prepare` of f in float64, if that works and f agrees with the caller's mode; else of f in that mode."""
     if not callable(f):
         raise TypeError(f"the function must be callable, not {type(f).__name__}")

@@ -4,7 +4,7 @@ Inside `jit` a step is traced. In a Python loop it runs on NumPy arrays, where i
 """
 
 from collections.abc import Callable
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -12,8 +12,7 @@ import numpy as np
 
 from jaxreg.products import contract
 
-T = TypeVar("T")
-Vector: TypeAlias = Any  # a JAX array or a NumPy one, always the same kind within a step
+type Vector = Any  # a JAX array or a NumPy one, always the same kind within a step
 
 
 def namespace(array: Any) -> Any:
@@ -29,14 +28,14 @@ def matmul(left: Any, right: Any) -> Any:
     return contract("...ij,...jk->...ik", left, right) if jnp in map(namespace, (left, right)) else left @ right
 
 
-def choose(condition: Any, if_true: Callable[[], T], if_false: Callable[[], T]) -> T:
+def choose[T](condition: Any, if_true: Callable[[], T], if_false: Callable[[], T]) -> T:
     """One of two pytrees. Traced, both are computed, and the first takes the second's dtypes."""
     if isinstance(condition, jax.Array):
         return jax.tree.map(lambda a, b: jnp.where(condition, a, b).astype(b.dtype), if_true(), if_false())
     return if_true() if condition else if_false()
 
 
-def repeat(condition: Callable[[T], Any], body: Callable[[T], T], state: T) -> T:
+def repeat[T](condition: Callable[[T], Any], body: Callable[[T], T], state: T) -> T:
     if isinstance(jax.tree.leaves(state)[0], jax.Array):
         return jax.lax.while_loop(condition, body, state)
     while condition(state):

@@ -1,7 +1,10 @@
-"""Running steps inside `jit`, in stretches short enough for Ctrl-C, and keeping the costs on the way."""
+"""Running steps inside `jit`, in stretches short enough for Ctrl-C, and keeping the costs on the way.
+
+A state is anything with `cost`, `n_iter` and `code`.
+"""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -10,12 +13,10 @@ from jaxtyping import Array, Float
 
 from jaxreg.status import Code
 
-State = TypeVar("State", bound=Any)  # anything with `cost`, `n_iter` and `code`
-
 STRETCH = 32  # iterations between returns to Python
 
 
-def stretch(step: Callable[[State], State], state: State) -> tuple[State, Float[Array, " stretch"]]:
+def stretch[State: Any](step: Callable[[State], State], state: State) -> tuple[State, Float[Array, " stretch"]]:
     """Step until the state stops or the stretch ends. Entry i of the costs is for iteration `state.n_iter + i`."""
     first = state.n_iter
 
@@ -29,7 +30,9 @@ def stretch(step: Callable[[State], State], state: State) -> tuple[State, Float[
     return jax.lax.while_loop(running, body, (state, jnp.full(STRETCH + 1, state.cost)))
 
 
-def run(compiled_stretch: Callable[[State], tuple[State, Any]], state: State, history: list[float]) -> State:
+def run[State: Any](
+    compiled_stretch: Callable[[State], tuple[State, Any]], state: State, history: list[float]
+) -> State:
     """Run stretches until the state stops, so that `history[i]` is the cost after i iterations."""
     while True:
         first = int(state.n_iter)
