@@ -6,7 +6,8 @@ from functools import partial
 import jax
 
 # On a CPU, the default level of 3 makes no kernel faster, and softmax's a third slower.
-OPTIONS = {"xla_backend_optimization_level": 2}
+# LLVM's expensive passes only lengthen the compilation.
+OPTIONS = {"xla_backend_optimization_level": 2, "xla_llvm_disable_expensive_passes": True}
 
 
 def compiled(static: int) -> Callable[[Callable], Callable]:

@@ -1,5 +1,6 @@
 """A whole run, as data that can be saved as JSON."""
 
+import math
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -13,7 +14,6 @@ from jaxreg.bench.timing import within
 from jaxreg.bench.workloads import Workload, ladder
 
 COPIES = 4  # of X that a workload may need at once: the source, the device's, and a peer's or a product's
-WEEK = 7 * 86_400.0
 
 
 def run(
@@ -21,7 +21,7 @@ def run(
     kernel_rows: list[int],
     patience: float,
     doing: Callable[[str], None] = lambda _: None,
-    seconds: float = WEEK,
+    seconds: float = math.inf,
 ) -> dict[str, Any]:
     """Time the kernels at each number of rows, and every solver on each workload, for at most `seconds` in all.
 
@@ -38,8 +38,6 @@ def run(
         need, left, reason = COPIES * 8 * workload.cells, deadline - time.monotonic(), None
         if need > machine.free_bytes():
             reason = f"needs {need / 1e9:.1f} GB, and {machine.free_bytes() / 1e9:.1f} GB are free"
-        elif left <= 0:
-            reason = "ran out of time"
         else:
             doing(name)
             try:

@@ -30,7 +30,9 @@ def warm_seconds(call: Callable[[], Any], budget: float = 1.0) -> float:
 
 def within[T](seconds: float, call: Callable[[], T]) -> T:
     """The result, or a TimeoutError. Few solvers take a deadline, but all of them give way to Ctrl-C."""
-    if threading.current_thread() is not threading.main_thread():
+    if seconds <= 0:
+        raise TimeoutError
+    if seconds > threading.TIMEOUT_MAX or threading.current_thread() is not threading.main_thread():
         return call()
     expired = threading.Event()
     alarm = threading.Timer(seconds, lambda: (expired.set(), _thread.interrupt_main()))

@@ -68,7 +68,7 @@ def by_class(build: Callable[[], Problem]) -> Problem:
 def business(m: int, measures: int, levels: tuple[int, ...], seed: int) -> Problem:
     """Log-normal measurements, indicators of categories with Zipf's frequencies, and about 10% positives."""
     rng = np.random.default_rng(seed)
-    parts = [np.exp(rng.standard_normal((m, measures)) + 0.7 * rng.standard_normal((m, 1)))]
+    parts: list[np.ndarray] = [np.exp(rng.standard_normal((m, measures)) + 0.7 * rng.standard_normal((m, 1)))]
     for count in levels:
         chance = np.arange(1.0, count + 1) ** -1.5
         parts.append(rng.choice(count, m, p=chance / chance.sum())[:, None] == np.arange(count))

@@ -23,6 +23,7 @@ LEAST_BLOCK_ROWS = (32, 256)  # for products with one vector and with several
 GRAM_BLOCK_ROWS = 512  # with fewer, adding up the blocks' Gram matrices takes longer than forming them
 SLAB_BYTES = 2**24  # far outlasts the call that launches it
 THREAD_BYTES = 2**20  # less is not worth waking a thread for
+FULL_SAMPLE = 4  # times the rows; a draw by importance of fewer still leaves many out
 OUTPUT_BYTES = 64  # a kernel's temporaries take about this much for each row and output
 
 
@@ -49,13 +50,18 @@ class Dense(Rows):
 
         return add(share_out(lambda share: add(self._map(share, True, kernel, options, args)), len(self._spans)))
 
+    @property
+    def full_sample(self) -> int:
+        """The size from which a sample is simply every row."""
+        return FULL_SAMPLE * self.rows
+
     def samples(self, sizes: list[int], kernel: Callable[..., Any], options: Options, *args: Any) -> list[Rows]:
         """For each output, a sample of rows whose weights stand in for a value that every row has.
 
         The kernel returns the value and the importance, each of shape (outputs, rows).
         """
         bare = replace(self, offset=None)
-        if min(sizes) >= 4 * self.rows:
+        if min(sizes) >= self.full_sample:
             return [replace(bare, weights=each, total=1.0) for each in self.values(kernel, options, *args)]
         drawn = sampling.draw(self._candidates(max(sizes), kernel, options, args), sizes)
         return [replace(bare.take(rows), weights=values, total=1.0) for rows, values in drawn]

@@ -129,7 +129,7 @@ class Descent:
             return lbfgs.restart(state)
         if code in (Code.NONFINITE, Code.MAX_ITER):
             return state
-        every_row = 4 * self.exact.design.rows
+        every_row = self.exact.design.full_sample
         complete, blind = self.per_dimension >= every_row, not self._stale and self._is_blind()
         flat = not self._stale and code is not Code.STALLED and self._is_flat()
         if self._stale or (blind and not complete) or (flat and (self._drift or not complete)):
@@ -160,7 +160,7 @@ class Descent:
         if progress.history and np.inf > progress.gap > EARLY_GAP * abs(progress.history[-1]) and not self._weak:
             return self.per_dimension * EARLY_SHARE
         in_cache = design.outputs == 1 and design.rows * design.width < FLOAT32_CELLS
-        return 4 * design.rows if in_cache and progress.tol < MANY_DIGITS else self.per_dimension
+        return design.full_sample if in_cache and progress.tol < MANY_DIGITS else self.per_dimension
 
     @property
     def _price(self) -> float:

@@ -122,7 +122,7 @@ def _resolution(evidence: Evidence, size: float) -> float:
     if evidence.directions:
         line, slope = evidence.directions[0]
         error, vanishes = slope.error, abs(slope.value) <= slope.error
-        size = np.hypot.reduce(np.abs(gradient * line.vector))
+        size = float(np.hypot.reduce(np.abs(gradient * line.vector)))
     else:
         line = Line(slice(0, len(probe.x)), noise.typical * np.random.default_rng(3).standard_normal(len(probe.x)))
         error = max(slope.error * noise.typical[i] / noise.scale[i] for i, slope in evidence.entries.items())

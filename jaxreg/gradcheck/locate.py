@@ -58,7 +58,7 @@ def gather(probe: Probe, noise: Noise, witnesses: list[Witness]) -> Evidence:
     broken = np.flatnonzero(~np.isfinite(sum(witness.values for witness in witnesses)))
     disputed = np.flatnonzero(evidence.disputed())
     gaps = np.abs(witnesses[0].values - witnesses[-1].values)[disputed] * noise.typical[disputed]
-    evidence.examine([*broken[:SUSPECTS], *disputed[np.argsort(-gaps)[:SUSPECTS]]])
+    evidence.examine(np.append(broken[:SUSPECTS], disputed[np.argsort(-gaps)[:SUSPECTS]]))
 
     # Moving each entry by its own size respects a domain; moving a leaf's entries alike shows the small ones too.
     for sizes in (noise.scale, noise.typical):
