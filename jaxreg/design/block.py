@@ -45,7 +45,7 @@ class Block(NamedTuple):
         theta = theta * self.gain[None]
         coef = theta[:, :-1]
         intercept = theta[:, -1] - jnp.sum(coef * self.shift[None], axis=1)
-        z = _product("...p,mp->...m", coef, self.X) + intercept[:, None]
+        z = _product(coef, self.X, axis=1) + intercept[:, None]
         return jnp.where(self.weights[None] > 0, z, 0)
 
     def weigh(self, values: Float[Array, "... rows"]) -> Float[Array, "... rows"]:
@@ -59,7 +59,7 @@ class Block(NamedTuple):
     def pull_back(self, r: Float[Array, "k rows"]) -> Float[Array, "k q"]:
         """Each of k vectors times the matrix."""
         total = jnp.sum(r, axis=1, keepdims=True)
-        moment = _product("...m,mp->...p", r, self.X) - total * self.shift[None]
+        moment = _product(r, self.X, axis=0) - total * self.shift[None]
         return jnp.concatenate([moment, total], axis=1) * self.gain[None]
 
     def standardised(self) -> Float[Array, "rows p"]:
@@ -102,15 +102,15 @@ class Block(NamedTuple):
         return self._replace(X=pick(self.X, 0), y=pick(self.y, 0), weights=pick(self.weights, 0), offset=offset)
 
 
-def _product(subscripts: str, vectors: Array, X: Array) -> Array:
-    vectors = vectors.astype(X.dtype)
+def _product(vectors: Float[Array, "k n"], X: Float[Array, "rows p"], axis: int) -> Array:
+    """Each vector times X, summed along one of X's axes."""
+    vectors, subscripts = vectors.astype(X.dtype), ("...m,mp->...p", "...p,mp->...m")[axis]
     if len(vectors) > 1:
         return contract(subscripts, vectors, X)
 
-    def single() -> Array:
-        return contract(subscripts, vectors[0], X)[None]
+    def on_cpu() -> Array:  # XLA's own product with one vector takes up to three times as long as these
+        if X.dtype == jnp.float32:
+            return jnp.sum(X * jnp.expand_dims(vectors[0], 1 - axis), axis)
+        return contract(subscripts, jnp.tile(vectors, (2, 1)), X)[0]
 
-    def paired() -> Array:  # on a CPU, XLA multiplies two vectors faster than one, and up to three times so
-        return contract(subscripts, jnp.tile(vectors, (2, 1)), X)[:1]
-
-    return jax.lax.platform_dependent(cpu=paired, default=single)
+    return jax.lax.platform_dependent(cpu=on_cpu, default=lambda: contract(subscripts, vectors[0], X))[None]
