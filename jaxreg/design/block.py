@@ -109,8 +109,8 @@ def _product(vectors: Float[Array, "k n"], X: Float[Array, "rows p"], axis: int)
         return contract(subscripts, vectors, X)
 
     def on_cpu() -> Array:  # XLA's own product with one vector takes up to three times as long as these
-        if X.dtype == jnp.float32:
-            return jnp.sum(X * jnp.expand_dims(vectors[0], 1 - axis), axis)
+        if axis == 1:
+            return jnp.sum(X * vectors, axis)
         return contract(subscripts, jnp.tile(vectors, (2, 1)), X)[0]
 
     return jax.lax.platform_dependent(cpu=on_cpu, default=lambda: contract(subscripts, vectors[0], X))[None]
