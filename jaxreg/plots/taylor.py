@@ -16,7 +16,7 @@ def draw(taylor: Any) -> Any:
         ends = taylor.fitted[[0, -1]] * [0.3, 30]
         first = taylor.remainders[taylor.steps == taylor.fitted[0]]
         ax.plot(ends, first * (ends / taylor.fitted[0]) ** taylor.slope, label="fit")
-        title = f"Slope {taylor.slope:.2f} (2 for a right gradient, 1 for a wrong one)"
+        title = f"Slope {taylor.slope:.2f} (2 if right, 1 if wrong)"
     if taylor.noise > 0:
         ax.axhline(taylor.noise, color="grey", linestyle=":", label="noise")
     ax.set(xlabel="step h, relative to x", ylabel="|f(x + hv) - f(x) - h g·v|", title=title, xscale="log")
