@@ -110,7 +110,7 @@ def _product(vectors: Float[Array, "k n"], X: Float[Array, "rows p"], axis: int)
 
     def on_cpu() -> Array:  # XLA's own product with one vector takes up to three times as long as these
         if axis == 1:
-            return jnp.sum(X * vectors, axis)
+            return jnp.sum(X * vectors, axis)  # fast only with the options of `compiled`
         return contract(subscripts, jnp.tile(vectors, (2, 1)), X)[0]
 
     return jax.lax.platform_dependent(cpu=on_cpu, default=lambda: contract(subscripts, vectors[0], X))[None]

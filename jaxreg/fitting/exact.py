@@ -27,7 +27,7 @@ def is_small(objective: Objective) -> bool:
 @compiled(static=3)
 def _packed_stretch(family: Family, ours: Packing, theirs: Packing, X: Array, state: Array, rest: Array) -> Array:
     def step(search: Search) -> Search:
-        block, rows, ridge, caution, rule = theirs.unpack(rest)
+        block, rows, ridge, caution, rule = theirs.unpack(rest)  # outside the loop, it compiles more kernels
         block = block._replace(X=X)
         found = block.sum_pieces(lambda piece: evaluate_block(family, True, piece, search.trial), rows)
         return newton.step(search, found.penalised(search.trial, ridge), rule, ridge, caution, family.symmetric)
