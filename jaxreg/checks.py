@@ -16,7 +16,7 @@ def as_array(name: str, value: Any) -> Shaped[np.ndarray, "..."]:
     if type(value) is np.ndarray:
         return value
     if isinstance(value, Tracer):
-        raise TypeError(f"{name} is being traced; call this function outside jit, vmap and grad")
+        raise TypeError(f"{name} is being traced; use jaxreg.solve under jit, vmap and grad")
     if hasattr(value, "toarray"):
         raise TypeError(f"{name} is a sparse matrix, but a dense array is needed; pass {name}.toarray()")
     if np.ma.isMaskedArray(value):
@@ -77,6 +77,12 @@ def nonnegative(name: str, value: Any) -> float:
     if not 0 <= float(value) < math.inf:
         raise ValueError(f"{name} is {value}, but must be finite and at least 0")
     return float(value)
+
+
+def flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool):
+        raise TypeError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
 
 
 def whole(name: str, value: Any, least: int) -> int:

@@ -1,6 +1,7 @@
 """How a solver ended."""
 
 from enum import IntEnum, StrEnum
+from typing import Any
 
 
 class ConvergenceWarning(UserWarning):
@@ -8,13 +9,14 @@ class ConvergenceWarning(UserWarning):
 
 
 class Status(StrEnum):
-    """How `fit` or `minimize` ended. Each compares equal to its name in lower case."""
+    """How a fit or `minimize` ended. Each compares equal to its name in lower case."""
 
     CONVERGED = "converged"
     MAX_ITER = "max_iter"
     STALLED = "stalled"
     NONFINITE = "nonfinite"
     SEPARATED = "separated"
+    INVALID = "invalid"  # bad input to a fit that is traced or one of many, which cannot raise an error
 
 
 class Code(IntEnum):
@@ -26,10 +28,18 @@ class Code(IntEnum):
     STALLED = 3
     NONFINITE = 4
     SEPARATED = 5
+    INVALID = 6
     # The last two ask the caller for a decision, and never reach a user.
-    DRIFTING = 6  # the cost has stopped falling, but the steps have not shrunk
-    ILL_CONDITIONED = 7  # the Cholesky factor cannot resolve the curvature
+    DRIFTING = 7  # the cost has stopped falling, but the steps have not shrunk
+    ILL_CONDITIONED = 8  # the Cholesky factor cannot resolve the curvature
 
     @property
     def status(self) -> Status:
         return Status[self.name]
+
+
+def statuses(codes: Any) -> Any:
+    """The `Status` of each of a NumPy array of codes."""
+    import numpy as np
+
+    return np.array([Status.__members__.get(code.name) for code in Code], object)[codes]

@@ -1,21 +1,14 @@
 """Jobs that jaxreg and its peers both do, each with a judge of the answers."""
 
-from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from jaxreg.bench import peers, reference
-from jaxreg.bench.peers import Answer, Peer
+from jaxreg.bench import batches, peers, reference
+from jaxreg.bench.peers import Answer, Contest, Peer
 from jaxreg.bench.workloads import Problem
 from jaxreg.fitting.fit import fit
-
-
-class Contest(NamedTuple):
-    own: Callable[..., Answer]  # of a problem, and perhaps a `tol`
-    peers: tuple[Peer, ...]
-    gap: Callable[[Problem, Answer, Answer], float]  # of the second answer from the first, as a relative cost
 
 
 def _fit(problem: Problem, **options: Any) -> Answer:
@@ -55,3 +48,4 @@ STATSMODELS = (
     Peer("statsmodels newton", "statsmodels", ("logistic",), partial(_statsmodels, "newton")),
 )
 CONTESTS = {"fit": Contest(_fit, peers.PEERS, _cost_gap), "summary": Contest(_summary, STATSMODELS, _summary_gap)}
+CONTESTS |= batches.CONTESTS

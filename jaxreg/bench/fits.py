@@ -10,8 +10,7 @@ import jax
 import numpy as np
 
 from jaxreg.bench import ON_DEVICE, machine
-from jaxreg.bench.contests import Contest
-from jaxreg.bench.peers import Answer, Peer
+from jaxreg.bench.peers import Answer, Contest, Peer
 from jaxreg.bench.timing import timed, warm_seconds, with_peak_bytes, within
 from jaxreg.bench.workloads import Problem
 
@@ -103,7 +102,8 @@ def _on_cpu(own: Callable[[Problem], Answer], problem: Problem) -> Answer:
 
 def _at_loosest(peer: Peer, problem: Problem, patience: float, attempt: Callable[..., Record]) -> Record:
     """The peer at the loosest tolerance, to half a decade, that is accurate enough."""
-    import_module(peer.module)
+    if not peer.outside:
+        import_module(peer.module)
     call, record = partial(peer.fit, problem), {}
     if peer.compiles:
         call(np.inf)

@@ -13,6 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 import psutil
 
+from jaxreg.bench import outside
 from jaxreg.bench.timing import warm_seconds
 from jaxreg.design.workers import THREADS, default_device
 from jaxreg.products import contract
@@ -31,6 +32,7 @@ def describe() -> dict[str, Any]:
     for name in PACKAGES:
         with suppress(metadata.PackageNotFoundError):
             versions[name] = metadata.version(name)
+    versions |= {name: found for name in ("adelie", "skglm") if (found := outside.version(name))}
     return {
         "platform": default_device().platform,
         "device": _processor() if on_cpu() else default_device().device_kind,

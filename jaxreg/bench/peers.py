@@ -12,6 +12,7 @@ import numpy as np
 from jax.flatten_util import ravel_pytree
 
 from jaxreg import families
+from jaxreg.bench import outside
 from jaxreg.bench.workloads import Problem
 from jaxreg.design.workers import default_device
 from jaxreg.products import contract
@@ -31,14 +32,21 @@ class Peer(NamedTuple):
     has_tolerance: bool = True
     compiles: bool = False
     place: Callable[[np.ndarray], Any] | None = None  # puts X on the accelerator, if the peer can use it there
+    outside: bool = False  # whether it runs in another environment
 
     @property
     def installed(self) -> bool:
-        return find_spec(self.module) is not None
+        return (outside.version if self.outside else find_spec)(self.module) is not None
 
     def suits(self, problem: Problem) -> bool:
         too_large = self.exact_hessian and np.prod(problem.shape) > MAX_HESSIAN
         return problem.family in self.families and not too_large
+
+
+class Contest(NamedTuple):
+    own: Callable[..., Answer]  # of a problem, and perhaps a `tol`
+    peers: tuple[Peer, ...]
+    gap: Callable[[Problem, Answer, Answer], float]  # of the second answer from the first, as a relative cost
 
 
 def _estimator(module: str, problem: Problem, tol: float, **options: Any) -> Answer:

@@ -59,7 +59,7 @@ def run(
         facts = {
             "workload": name,
             "family": problem.family,
-            "rows": len(problem.y),
+            "rows": problem.y.size,
             "columns": problem.shape[0],
         }
         contest = CONTESTS[workloads[name].contest]

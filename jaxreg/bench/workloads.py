@@ -19,12 +19,12 @@ class Problem(NamedTuple):
     @property
     def shape(self) -> tuple[int, ...]:
         """The coefficients' shape."""
-        return self.X.shape[1:] + ((int(self.y.max()) + 1,) if self.family == "softmax" else ())
+        return self.X.shape[-1:] + ((int(self.y.max()) + 1,) if self.family == "softmax" else ())
 
     @property
     def l2(self) -> float:
         """scikit-learn's default, C = 1."""
-        return 1 / len(self.y)
+        return 1 / self.y.shape[-1]
 
 
 def synthetic(
@@ -63,6 +63,17 @@ def by_class(build: Callable[[], Problem]) -> Problem:
     X, y, family = build()
     order = np.argsort(y, kind="stable")
     return Problem(X[order], y[order], family)
+
+
+def stacked(count: int, m: int, p: int) -> Problem:
+    X, y, family = zip(*(synthetic(m, p, seed=seed) for seed in range(count)), strict=True)
+    return Problem(np.stack(X), np.stack(y), family[0])
+
+
+def few_signals(m: int, p: int, family: str, signals: int = 30) -> Problem:
+    """Columns correlated 0.5, of which only a few bear on y."""
+    X = synthetic(m, p, 0.5).X
+    return Problem(X, _targets(X[:, :: p // signals], family, 2, np.random.default_rng(1)), family)
 
 
 def business(m: int, measures: int, levels: tuple[int, ...], seed: int) -> Problem:
@@ -112,6 +123,13 @@ PUBLISHED = {
 PUBLISHED |= {
     "summary-linear": PUBLISHED["least-squares"]._replace(contest="summary"),
     "summary-logistic": PUBLISHED["raw"]._replace(contest="summary"),
+    "many": Workload(5_000_000, partial(stacked, 1000, 500, 10), "many"),
+    "bootstrap": _synthetic(10_000, 20, 0.5)._replace(contest="bootstrap"),
+    "cv": _synthetic(50_000, 200, 0.5)._replace(contest="cv"),
+    "path-logistic": _synthetic(20_000, 500, 0.5)._replace(contest="path"),
+    "path-linear": _synthetic(20_000, 500, 0.5, family="linear")._replace(contest="path"),
+    "path-wide-logistic": Workload(25_000_000, partial(few_signals, 500, 50_000, "logistic"), "path"),
+    "path-wide-linear": Workload(25_000_000, partial(few_signals, 500, 50_000, "linear"), "path"),
 }
 MNIST_TASKS = ("01", "parity", "softmax")
 LADDER_COLUMNS = 100

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Float, Shaped
+from jaxtyping import Bool, Float, Int, Shaped
 
 SAMPLE_ROWS = 1024  # the units need only be roughly right
 SAMPLE_CELLS = 2**18
@@ -39,9 +39,13 @@ class Columns(NamedTuple):
         gain[-1] = self.gain[-1]
         return self._replace(shift=np.zeros(len(self.shift)), gain=gain)
 
-    def change_sums(self, sums: Float[np.ndarray, " q"]) -> Float[np.ndarray, " q"]:
+    def select(self, chosen: Int[np.ndarray, " n"]) -> "Columns":
+        """Some of the columns, and the intercept's."""
+        return Columns(self.shift[chosen], *(each[np.append(chosen, -1)] for each in self[1:]))
+
+    def change_sums(self, sums: Float[np.ndarray, "... q"]) -> Float[np.ndarray, "... q"]:
         """A vector's products with X and a column of ones, in the changed units."""
-        return (sums - sums[-1] * np.append(self.shift, 0)) * self.gain
+        return (sums - sums[..., -1:] * np.append(self.shift, 0)) * self.gain
 
     def change_gram(self, gram: Float[np.ndarray, "q q"]) -> tuple[Float[np.ndarray, "q q"], float]:
         """The Gram matrix of X and a column of ones in the changed units, and how much cancelled on the way."""

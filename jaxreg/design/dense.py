@@ -8,9 +8,9 @@ from typing import Any
 
 import jax
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 
-from jaxreg.design import sampling, slab
+from jaxreg.design import sampling, slab, tiles
 from jaxreg.design.block import PIECE_ROWS, Block
 from jaxreg.design.rows import Rows
 from jaxreg.design.slab import Cut, Slab, aligned
@@ -49,6 +49,27 @@ class Dense(Rows):
             return reduce(partial(jax.tree.map, np.add), results)
 
         return add(share_out(lambda share: add(self._map(share, True, kernel, options, args)), len(self._spans)))
+
+    def sweep(
+        self, terms: Callable, options: Options, thetas: tiles.Thetas, y: Any = None, shares: Any = None
+    ) -> tuple[Float[np.ndarray, " n"], tiles.Thetas]:
+        """The weighted mean of a function of the rows, and its gradient, at each of n parameter vectors.
+
+        `terms(*options, z, y)` gives the rows' slopes and values. Each vector may bring its own row of `y`, or
+        of weights as `shares` that add up to 1.
+        """
+        shares = self.weights[None] / np.float64(self.total) if shares is None else shares
+        return tiles.sweep(self, terms, options, thetas, self.y[None] if y is None else y, shares)
+
+    def predictors(self, thetas: tiles.Thetas) -> Float[np.ndarray, "outputs n m"]:
+        """Every row's predictor, with its offset, at each of n parameter vectors."""
+        return tiles.predictors(self, thetas)
+
+    def narrowed(self, chosen: Int[np.ndarray, " n"]) -> "Dense":
+        """The same problem on a copy of some of the columns."""
+        X = np.empty((self.rows, len(chosen)), self.X.dtype)
+        self.chunks(lambda chunks: [np.copyto(X[rows], self.read(rows).take(chosen, axis=1)) for rows in chunks], 64)
+        return replace(self, X=X, columns=self.columns.select(chosen), picked=None, roomy=None)
 
     @property
     def full_sample(self) -> int:

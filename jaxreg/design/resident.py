@@ -8,7 +8,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, Int
 
 from jaxreg.design import sampling
 from jaxreg.design.block import Block
@@ -50,6 +50,18 @@ class Resident(Dense):
     def values(self, kernel: Callable[..., tuple], options: Options, *args: Any) -> Float[np.ndarray, "outputs rows"]:
         return np.asarray(self._run(kernel, options, *args)[0])[:, : self.rows]
 
+    def predictors(self, thetas: Float[np.ndarray, "n outputs q"]) -> Float[np.ndarray, "outputs n m"]:
+        return np.asarray(self._run(_predictors, (), thetas))[..., : self.rows]
+
+    def narrowed(self, chosen: Int[np.ndarray, " n"]) -> "Resident":
+        return replace(self, X=self.X[:, chosen], columns=self.columns.select(chosen))
+
+    def sweep(self, terms: Callable, options: Options, thetas: np.ndarray, y: Any = None, shares: Any = None) -> tuple:
+        n = len(thetas)
+        padded = jax.tree.map(lambda each: np.resize(each, (power_of_two(n), *each.shape[1:])), (thetas, y, shares))
+        values, grads = self.sum(_sweep, (terms, options), *padded)
+        return values[:n], grads[:n]
+
     def _candidates(self, size: int, kernel: Callable, options: Options, args: tuple) -> list[sampling.Candidates]:
         pair = self._run(kernel, options, *args)
         return [jax.device_get(sampling.best_on_device(*pair, min(power_of_two(size + 1), pair[0].shape[1])))]
@@ -72,6 +84,21 @@ class Resident(Dense):
 
 def _matrix(block: Block) -> Array:
     return block.X
+
+
+def _predictors(block: Block, thetas: Array) -> Array:
+    return jax.vmap(lambda theta: block.with_offset(block.times(theta)), out_axes=1)(thetas)
+
+
+def _sweep(
+    terms: Callable, options: Options, block: Block, thetas: Array, y: Array | None, weights: Array | None
+) -> tuple:
+    def one(theta: Array, y: Array | None, weights: Array | None) -> tuple[Array, Array]:
+        own = block._replace(y=block.y if y is None else y, weights=block.weights if weights is None else weights)
+        slopes, values = terms(*options, own.with_offset(own.times(theta)), own.y)
+        return jnp.sum(own.weigh(values)), own.pull_back(own.weigh(slopes))
+
+    return jax.vmap(one)(thetas, y, weights)
 
 
 def _extremes(block: Block) -> tuple[Array, Array]:

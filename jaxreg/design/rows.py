@@ -117,6 +117,33 @@ class Rows:
         (low, high), gain = self.extremes(), self.columns.gain
         return np.append(high - low if gain[-1] else np.maximum(high, 0) - np.minimum(low, 0), 0) * gain
 
+    def spreads(self) -> Float[np.ndarray, " p"]:
+        """The weighted standard deviation of each column, in the user's units."""
+
+        def sums(chunks: Iterator[slice], centre: Any, power: int) -> np.ndarray:
+            found, share = np.zeros(self.width - 1), np.float64(self.total)
+            for rows in chunks:
+                X = self.standardise(rows, np.empty((rows.stop - rows.start, self.width - 1)))
+                X -= centre
+                found += self.weights[rows] / share @ (X * X if power == 2 else X)
+            return found
+
+        mean = np.sum(self.chunks(lambda chunks: sums(chunks, 0, 1)), axis=0)
+        spread = np.sqrt(np.sum(self.chunks(lambda chunks: sums(chunks, mean, 2)), axis=0))
+        return np.divide(spread, self.columns.gain[:-1], out=np.zeros(len(spread)), where=spread > 0)
+
+    def quadratic_form(self, matrix: Float[np.ndarray, "q q"]) -> Float[np.ndarray, " m"]:
+        """xᵀ M x for each standardised row x."""
+        found = np.empty(self.rows)
+
+        def fill(chunks: Iterator[slice]) -> None:
+            for rows in chunks:
+                part = self.with_ones(rows)
+                found[rows] = np.vecdot(part @ matrix, part)
+
+        self.chunks(fill)
+        return found
+
     def group_sums(
         self, values: Float[np.ndarray, "k m"], groups: Int[np.ndarray, " m"], count: int
     ) -> Float[np.ndarray, "count k q"]:
@@ -127,7 +154,7 @@ class Rows:
             found = np.zeros((count, len(values), self.width))
             for rows in chunks:
                 seen, codes = np.unique(groups[rows], return_inverse=True)
-                matrix = self._with_ones(rows)
+                matrix = self.with_ones(rows)
                 for k, each in enumerate(values[:, rows]):
                     found[seen, k] += csc_array((each, codes, np.arange(len(codes) + 1))) @ matrix
             return found
@@ -164,7 +191,7 @@ class Rows:
         """R of a QR factorisation of the weighted, standardised matrix: RᵀR is its Gram matrix."""
 
         def root(rows: slice) -> np.ndarray:
-            return self._with_ones(rows) * np.sqrt(self.weights[rows, None] / np.float64(self.total))
+            return self.with_ones(rows) * np.sqrt(self.weights[rows, None] / np.float64(self.total))
 
         def merge(parts: Iterable[np.ndarray]) -> np.ndarray:
             R: Any = np.zeros((0, self.width))
@@ -174,7 +201,7 @@ class Rows:
 
         return merge(self.chunks(lambda chunks: merge(map(root, chunks)), least=3 * self.width))
 
-    def _with_ones(self, rows: slice) -> Float[np.ndarray, "n q"]:
+    def with_ones(self, rows: slice) -> Float[np.ndarray, "n q"]:
         part = np.full((rows.stop - rows.start, self.width), self.columns.gain[-1])
         self.standardise(rows, part[:, :-1])
         return part

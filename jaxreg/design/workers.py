@@ -16,6 +16,7 @@ import jax
 import numpy as np
 
 MAX_THREADS = 8  # beyond this, the threads queue for the interpreter's lock
+ROUND = 4  # jobs for each thread
 BLAS_CELLS = 2**14  # on a smaller table no threads start
 _CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 THREADS = min(MAX_THREADS, _CORES)
@@ -65,6 +66,14 @@ def default_device() -> Any:
     """The device on which the calling thread's computations run."""
     chosen = jax.default_device.value
     return chosen if isinstance(chosen, jax.Device) else jax.local_devices(backend=chosen)[0]
+
+
+def in_rounds[T](work: Callable[[int], T], count: int) -> Iterator[T]:
+    """`work(i)` for each i in order. The threads return after a few each, so that Ctrl-C and progress are prompt."""
+    for first in range(0, count, ROUND * THREADS):
+        size = min(ROUND * THREADS, count - first)
+        shares = share_out(lambda share: [work(first + i) for i in share], size)  # noqa: B023
+        yield from (shares[i % len(shares)][i // len(shares)] for i in range(size))
 
 
 def share_out[T](work: Callable[[range], T], count: int) -> list[T]:

@@ -6,6 +6,7 @@ from typing import Any
 
 import jax
 import numpy as np
+from jax.core import Tracer
 
 from jaxreg.families.family import Family
 
@@ -20,6 +21,8 @@ def pinned(family: Family) -> Family:
             raise TypeError("JAX cannot trace the loss; write it with jax.numpy, and jnp.where for an if") from error
     if getattr(result, "shape", None) != ():
         raise TypeError(f"the loss must give one number for one row, but gives {result}")
+    if any(isinstance(each, Tracer) for each in traced.consts):  # its caller is differentiating or batching it
+        return replace(family)
     return _stand_in(family, str(traced), tuple(np.asarray(each).tobytes() for each in traced.consts))
 
 

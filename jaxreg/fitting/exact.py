@@ -30,7 +30,8 @@ def _packed_stretch(family: Family, ours: Packing, theirs: Packing, X: Array, st
         block, rows, ridge, caution, rule = theirs.unpack(rest)  # outside the loop, it compiles more kernels
         block = block._replace(X=X)
         found = block.sum_pieces(lambda piece: evaluate_block(family, True, piece, search.trial), rows)
-        return newton.step(search, found.penalised(search.trial, ridge), rule, ridge, caution, family.symmetric)
+        found = found.penalised(search.trial, ridge)
+        return newton.give_up_if(*newton.step(search, found, rule, ridge, caution, family.symmetric))
 
     return pack(loops.stretch(step, ours.unpack(state)))[0]
 
@@ -56,8 +57,8 @@ def run(objective: Objective, progress: Progress) -> Search:
             search = loops.run(partial(_stretch, objective, block, rule), search, progress.history)
             progress.note(search)
         while progress.code is Code.RUNNING:
-            found = objective(search.trial, hessian=True)
-            search = newton.step(search, found, rule, objective.ridge, objective.caution, objective.family.symmetric)
+            found, symmetric = objective(search.trial, hessian=True), objective.family.symmetric
+            search = newton.give_up_if(*newton.step(search, found, rule, objective.ridge, objective.caution, symmetric))
             progress.note(search)
         if progress.code is Code.DRIFTING:
             progress.settle_drift(objective, search)

@@ -12,11 +12,19 @@ from jaxreg.design.build import is_resident
 
 def matrix(X: Any) -> Shaped[Any, "m p"]:
     """X, whose values are left for the caller to check, since a pass over them may be due anyway."""
-    X = X if is_resident(X) and X.dtype.kind in "biuf" else as_numbers("X", X)
+    return require_matrix(X if is_resident(X) and X.dtype.kind in "biuf" else as_numbers("X", X))
+
+
+def require_matrix(X: Any) -> Shaped[Any, "m p"]:
     if X.ndim != 2:
         hint = "; use X.reshape(-1, 1) for one column or X.reshape(1, -1) for one row" * (X.ndim == 1)
         raise ValueError(f"X has shape {X.shape}, but must be (rows, columns){hint}")
     return X
+
+
+def require_cells(shape: tuple[int, ...], intercept: bool) -> None:
+    if shape[-2] == 0 or shape[-1] + intercept == 0:
+        raise ValueError(f"X has shape {shape}, so there are no {'columns' if shape[-2] else 'rows'} to fit")
 
 
 def names(columns: Iterable[int]) -> list[str]:

@@ -4,17 +4,19 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Int
+from jaxtyping import Float, Int
 
-from jaxreg.fitting import strategy, wide
+from jaxreg.fitting import screening, strategy, wide
+from jaxreg.fitting.penalty import Rates
 from jaxreg.fitting.progress import Progress
 from jaxreg.fitting.strategy import Attempt
-from jaxreg.inference import separation
-from jaxreg.solvers.objective import Objective
+from jaxreg.inference import rank, separation
+from jaxreg.solvers.objective import Objective, Theta
 from jaxreg.status import Code
 
 STIFFER = 2.0  # times the penalty, to see which coefficients give way
 BEYOND = 0.01  # of the whole way from the start, to see whether the cost goes on falling
+EXEMPT_TOL, EXEMPT_ITERATIONS = 1e-14, 1000
 NONE = np.zeros(0, int)
 
 
@@ -26,13 +28,67 @@ class Outcome(NamedTuple):
     separated: bool = False
 
 
-def reach(objective: Objective, progress: Progress, attempt: Attempt, rescue: Attempt, rescue_iter: int) -> Outcome:
-    """Solve by `attempt`. If the data prove to be separated, `rescue` solves for a tiny penalty."""
+class Exempt(NamedTuple):
+    """What the columns without a penalty do on their own. Only they can separate the data, or be dependent."""
+
+    theta: Theta
+    ridge: Float[np.ndarray, " q"]  # tiny, if they separate the data
+    null: Float[np.ndarray, "k q"] | None = None
+    dependent: Int[np.ndarray, " n"] = NONE
+    separating: Int[np.ndarray, " n"] = NONE
+
+    def outcome(self, objective: Objective, progress: Progress) -> Outcome:
+        """That of a fit with penalties on the other columns."""
+        if self.null is not None:
+            progress.theta, progress.refined = rank.shortest(progress.theta, self.null, objective.design.spans()), None
+        return Outcome(objective, progress, self.dependent, self.separating, bool(self.ridge.any()))
+
+
+def reach(
+    objective: Objective, rates: Rates, progress: Progress, attempt: Attempt, rescue: Attempt, rescue_iter: int
+) -> Outcome:
+    """Solve by `attempt`, or with an L1 penalty by screening. `rescue` solves for a tiny penalty where one is needed."""
+    if not rates.ridge.any() and not rates.lasso.any():
+        return _unpenalised(objective, progress, attempt, rescue, rescue_iter)
+    exempt = exempt_fit(objective, rates, progress.theta, rescue)
+    rates = rates._replace(ridge=rates.ridge + exempt.ridge)
+    objective = replace(objective, ridge=rates.ridge)
+    if rates.lasso.any():
+        next(screening.follow(objective, exempt.theta, [(rates, progress)], 1))
+    else:
+        (wide.run if attempt is rescue and wide.suits(objective) else strategy.solve)(objective, progress, attempt)
+    return exempt.outcome(objective, progress)
+
+
+def exempt_fit(objective: Objective, rates: Rates, theta: Theta, attempt: Attempt) -> Exempt:
+    """`objective` has no penalty, and `theta` no coefficients."""
+    design = objective.design
+    free = np.flatnonzero((rates.ridge + rates.lasso == 0)[:-1] & (design.columns.gain[:-1] > 0))
+    if not len(free):
+        return Exempt(theta, 0 * rates.ridge)
+    places = np.append(free, -1)
+
+    def widened(values: np.ndarray) -> np.ndarray:
+        whole = np.zeros((*values.shape[:-1], design.width))
+        whole[..., places] = values
+        return whole
+
+    part = replace(objective, design=design.narrowed(free), ridge=objective.ridge[places])
+    end = _unpenalised(
+        part, Progress(theta[:, places], EXEMPT_TOL, EXEMPT_ITERATIONS), attempt, attempt, EXEMPT_ITERATIONS
+    )
+    null = None if end.progress.null is None else widened(end.progress.null)
+    return Exempt(
+        widened(end.progress.theta), widened(end.objective.ridge), null, free[end.dependent], free[end.separating]
+    )
+
+
+def _unpenalised(
+    objective: Objective, progress: Progress, attempt: Attempt, rescue: Attempt, rescue_iter: int
+) -> Outcome:
     start, is_wide = progress.theta, wide.suits(objective)
     (wide.run if is_wide and attempt is rescue else strategy.solve)(objective, progress, attempt)
     if progress.code is not Code.SEPARATED:
-        if objective.ridge.any():
-            return Outcome(objective, progress)
         dependent = (objective.design.columns.gain == 0) | is_wide
         if progress.null is not None:
             dependent |= progress.null.any(axis=0)

@@ -30,9 +30,9 @@ BASELINE_ITERATIONS = 200
 
 def summary(model: "Fit", cov: str | None, cluster: Any, weights_are: str | None) -> Summary:
     if (evidence := model.evidence) is None:
-        raise ValueError("a stored model has no training data; call summary() before storing it")
+        raise ValueError("a stored model, or one of many, has no training data; call summary() on what fit returns")
     design = evidence.objective.design
-    weights_are = summarise.meaning_of_weights(evidence, weights_are)
+    weights_are = summarise.meaning_of_weights(model.model, evidence.weighted, weights_are)
     cov = summarise.kind_of_covariance(evidence, cov, cluster is not None, weights_are)
     codes = None if cluster is None else labels.group_codes("cluster", inputs.per_row("cluster", cluster, design.rows))
     with float64_scope():
@@ -56,7 +56,7 @@ def summary(model: "Fit", cov: str | None, cluster: Any, weights_are: str | None
 def _obstacle(model: "Fit") -> str | None:
     if model.status is Status.SEPARATED:
         return "the data are separated, and some estimates are infinite"
-    if model.l2:
+    if np.any(model.l1) or np.any(model.l2):
         return "a penalty biases the estimates"
     return None if model.converged else "the fit has not converged"
 

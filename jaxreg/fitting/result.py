@@ -1,6 +1,7 @@
 """A fitted model."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from jaxreg.families import FAMILIES, Family
 from jaxreg.fitting import inputs
 from jaxreg.fitting.means import means
 from jaxreg.inference.evidence import Evidence
+from jaxreg.plots import canvas, convergence
 from jaxreg.status import Status
 
 if TYPE_CHECKING:
@@ -28,13 +30,16 @@ class Fit:
     cost: float
     status: Status
     message: str  # the status in words, with the remedy
+    n_iter: int = field(repr=False)
     history: Float[np.ndarray, " iterations"] = field(repr=False)  # the cost at the start and after each
     dependent: Int[np.ndarray, " n"] = field(repr=False)  # the columns whose coefficients the data cannot determine
     separating: Int[np.ndarray, " n"] = field(repr=False)  # those whose coefficients would be infinite
-    l2: float = field(repr=False)
+    l1: float | Float[np.ndarray, " p"] = field(repr=False)
+    l2: float | Float[np.ndarray, " p"] = field(repr=False)
     had_offset: bool = field(repr=False)
     own: Family | None = field(repr=False)  # the family, unless it is built in
-    evidence: Evidence | None = field(repr=False)
+    stopped_short: bool = field(repr=False)  # of the optimum, or of its stand-in if the data are separated
+    evidence: Evidence | None = field(default=None, repr=False)
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle carries no training rows."""
@@ -51,10 +56,6 @@ class Fit:
     @property
     def converged(self) -> bool:
         return self.status is Status.CONVERGED
-
-    @property
-    def n_iter(self) -> int:
-        return len(self.history) - 1
 
     def predictor(self, X: Any, offset: Any = None) -> Float[np.ndarray, " m"] | Float[np.ndarray, "m K"]:
         """Xβ + b + offset."""
@@ -89,6 +90,12 @@ class Fit:
         z = self.predictor(X, offset)
         # The first class's own logit keeps a probability that 1 - σ(z) would round to zero.
         return means(self.model, np.stack([-z, z], axis=1) if z.ndim == 1 else z)
+
+    def plot(self, path: str | Path | None = None) -> Any:
+        """The cost's convergence as a Matplotlib figure, saved to `path` if one is given."""
+        if not len(self.history):
+            raise ValueError("one of many fits keeps no history; call plot() on what fit returns")
+        return canvas.saved(convergence.draw(self.history, self.status), path)
 
     def summary(self, cov: str | None = None, cluster: Any = None, weights_are: str | None = None) -> "Summary":
         """Standard errors, tests and goodness of fit, from the arrays that were fitted.

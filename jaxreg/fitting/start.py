@@ -1,6 +1,7 @@
 """Where a fit starts, and on what scale its predictor moves."""
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
@@ -21,26 +22,25 @@ def choose(family: Family, design: Dense, totals: np.ndarray | None) -> tuple[Fl
         theta[:, -1] = family.link(design.mean(design.y) if totals is None else totals[1] / totals.sum())
     else:
         y = np.random.default_rng(0).choice(design.y[design.weights > 0], TRIAL_ROWS).astype(float)
-        theta[0, -1], unit = _explore(family, y)
+        theta[0, -1], unit = map(float, _explore_for_host(family, y))
     if design.offset is not None:
         theta[:, -1] -= design.mean(design.offset)
     return theta * design.columns.gain[-1], unit
 
 
-def _explore(family: Family, y: Float[np.ndarray, " n"]) -> tuple[float, float]:
+def explore(family: Family, y: Float[Array, " n"]) -> tuple[Float[Array, ""], Float[Array, ""]]:
     """A loss does not say on what scale its predictor lies, so try the usual intercepts, and steps of every size."""
-    guesses = np.nan_to_num([0.0, np.median(y), y.mean(), np.log(np.abs(y).mean())], neginf=0)
-    losses = _terms(family, np.resize(guesses, len(TRIAL_UNITS) + 1), y)[1]
-    best = guesses[np.argmin(np.nan_to_num(np.asarray(losses), nan=np.inf))]
-    slopes = np.asarray(_terms(family, best + np.append(0, TRIAL_UNITS), y)[0])
+    first, units = jnp.eye(family.outputs, 1, dtype=y.dtype).repeat(len(y), axis=1), TRIAL_UNITS.astype(y.dtype)
+    terms = jax.vmap(lambda value: family.slopes(value * first, y))
+    guesses = [0 * y[0], y.mean(), jnp.log(jnp.abs(y).mean()), *([] if family.link else [jnp.median(y)])]
+    guesses = jnp.nan_to_num(jnp.stack(guesses), neginf=0)
+    best = guesses[jnp.argmin(jnp.nan_to_num(terms(guesses)[1].mean(axis=1), nan=jnp.inf))]
+    if family.link is not None:
+        return best, jnp.ones_like(best)
+    slopes = terms(best + jnp.append(0, units))[0][:, 0]
     # The unit is the least step that changes the rows' slopes by about their own size.
-    changed = ~(np.abs(slopes[1:] - slopes[0]).mean(axis=1) <= np.abs(slopes[0]).mean() / 4)
-    return best, TRIAL_UNITS[np.argmax(changed)] if changed.any() and slopes[0].any() else 1.0
+    changed = ~(jnp.abs(slopes[1:] - slopes[:1]).mean(axis=1) <= jnp.abs(slopes[0]).mean() / 4)
+    return best, jnp.where(changed.any() & slopes[0].any(), jnp.asarray(units)[jnp.argmax(changed)], 1)
 
 
-@compiled(static=1)
-def _terms(family: Family, values: Float[Array, " k"], y: Array) -> tuple[Float[Array, "k n"], Float[Array, " k"]]:
-    """Each row's slope, and the mean loss, at each value of the first output."""
-    first = np.eye(family.outputs, 1).repeat(len(y), axis=1)
-    slopes, losses = jax.vmap(lambda value: family.slopes(value * first, y))(values)
-    return slopes[:, 0], losses.mean(axis=1)
+_explore_for_host = compiled(static=1)(explore)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from jaxreg.inference import rank
 from jaxreg.solvers import curvature
 from jaxreg.solvers.curvature import Form
 from jaxreg.solvers.objective import Objective
+from jaxreg.solvers.optimiser import is_optimiser
 from jaxreg.solvers.preconditioner import Preconditioner
 from jaxreg.solvers.search import Search
 from jaxreg.status import Code
@@ -26,6 +28,12 @@ NEWTON_PRICE = 0.5  # of a few Newton iterations, in passes for each parameter
 
 
 Attempt = Callable[[Objective, Progress, bool], None]  # the last argument asks for QR in place of Cholesky
+
+
+def require_known(solver: object) -> None:
+    if not is_optimiser(solver) and not (isinstance(solver, str) and solver in SOLVERS):
+        names = ", ".join(map(repr, SOLVERS))
+        raise ValueError(f"solver is {solver!r}, but must be one of {names}, or an optimiser such as optax.adam(0.1)")
 
 
 def solve(objective: Objective, progress: Progress, attempt: Attempt, lengths: np.ndarray | None = None) -> None:
@@ -50,6 +58,10 @@ def solve(objective: Objective, progress: Progress, attempt: Attempt, lengths: n
 
 def _kept(refined: tuple[np.ndarray, np.ndarray], change: tuple[np.ndarray, np.ndarray]) -> tuple:
     return refined[0] + change[0], refined[1] + change[1]
+
+
+def automatic(rarest: float) -> Attempt:
+    return partial(named, "auto", rarest)
 
 
 def named(solver: str, rarest: float, objective: Objective, progress: Progress, careful: bool) -> None:

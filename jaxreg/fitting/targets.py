@@ -24,7 +24,7 @@ class Targets(NamedTuple):
 
 def read(y: Any, rows: int, weights: np.ndarray | None, family: Family) -> Targets:
     y = inputs.per_row("y", y, rows)
-    shares = family.targets == "binary" and weights is not None and _are_shares(y)
+    shares = family.targets == "binary" and weights is not None and are_shares(y)
     if family.targets != "real" and not shares:
         classes, codes, totals = labels.encode(y, weights, family)
         return Targets(codes, len(classes) if family.symmetric else 1, classes, totals)
@@ -39,5 +39,15 @@ def read(y: Any, rows: int, weights: np.ndarray | None, family: Family) -> Targe
     return Targets(y, family.outputs, np.arange(2) if shares else None)
 
 
-def _are_shares(y: np.ndarray) -> bool:
+def recount(target: Targets, weights: np.ndarray | None, family: Family) -> Targets:
+    """The same targets and classes under other weights."""
+    if target.totals is None or target.classes is None:
+        return read(target.y, len(target.y), weights, family)._replace(classes=target.classes)
+    totals = np.bincount(target.y, weights, len(target.classes))
+    if not totals.all():
+        raise ValueError(f"no row has the class {target.classes.item(np.argmin(totals))!r}")
+    return target._replace(totals=totals)
+
+
+def are_shares(y: np.ndarray) -> bool:
     return y.dtype.kind == "f" and y.min() >= 0 and y.max() <= 1 and bool(np.any((y > 0) & (y < 1)))

@@ -15,7 +15,9 @@ MAX_ROWS = 4096  # beyond this, so it does
 
 
 def suits(objective: Objective) -> bool:
-    design = objective.design
+    design, penalised = objective.design, objective.ridge[:-1] > 0
+    if penalised.any() and not np.all(penalised | (design.columns.gain[:-1] == 0)):
+        return False  # no rotation leaves a penalty on only some columns as it is
     return design.rows <= min(MAX_ROWS, (design.width - 1) / LEAST_RATIO)
 
 

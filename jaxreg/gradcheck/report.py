@@ -58,12 +58,9 @@ class Report:
 
     def plot(self, path: str | Path | None = None) -> Any:
         """The Taylor remainders as a Matplotlib figure, saved to `path` if one is given."""
-        from jaxreg.plots.taylor import draw
+        from jaxreg.plots import canvas, taylor
 
-        figure = draw(self.taylor())
-        if path is not None:
-            figure.savefig(path)
-        return figure
+        return canvas.saved(taylor.draw(self.taylor()), path)
 
     def __repr__(self) -> str:
         table = self._table()

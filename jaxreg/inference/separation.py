@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
@@ -10,6 +11,7 @@ from jaxtyping import Array, Bool
 from jaxreg.design.block import Block
 from jaxreg.design.columns import WILD
 from jaxreg.families import Family
+from jaxreg.solvers.driver import namespace
 from jaxreg.solvers.objective import Objective, Theta
 
 L2 = 1e-8  # the penalty that stands in for none, on columns scaled to a range of 1
@@ -76,8 +78,12 @@ def recedes(objective: Objective, theta: Theta, grad: Theta, direction: Theta) -
 
 def penalty(objective: Objective) -> float:
     """`L2`, or less for small rates, whose whole cost is small."""
-    design = objective.design
-    return L2 * min(1.0, float(design.mean(design.y))) if objective.family.targets == "real" else L2
+    return float(penalty_for(objective.family, objective.design.mean(objective.design.y)))
+
+
+def penalty_for(family: Family, mean_y: Any) -> Any:
+    small = family.targets == "real" and family.margin is not None
+    return L2 * namespace(mean_y).where(small & (mean_y > 0) & (mean_y < 1), mean_y, 1)
 
 
 def penalised(objective: Objective) -> Objective:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float, Int
 
+from jaxreg.families import Family
 from jaxreg.inference import goodness, information, rank, sandwich
 from jaxreg.inference.evidence import Evidence
 from jaxreg.inference.uncertainty import Uncertainty
@@ -15,8 +16,8 @@ WEIGHTS = ("frequency", "sampling", "precision")
 MAX_PARAMETERS = 8192  # a covariance matrix of 512 MB
 
 
-def meaning_of_weights(evidence: Evidence, weights_are: str | None) -> str:
-    if weights_are is None and evidence.weighted and evidence.objective.family.name != "binomial":
+def meaning_of_weights(family: Family, weighted: bool, weights_are: str | None) -> str:
+    if weights_are is None and weighted and family.name != "binomial":
         raise ValueError(
             'standard errors depend on what the weights mean, so pass weights_are="frequency" (counts of repeated '
             'rows), "sampling" (inverse chances of selection) or "precision" (inverse variances, or numbers of trials)'

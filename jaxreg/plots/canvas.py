@@ -16,6 +16,12 @@ def panels(count: int, size: tuple[float, float] = PANEL) -> tuple[Any, list[Any
     return figure, list(figure.subplots(1, count, squeeze=False)[0])
 
 
+def saved(figure: Any, path: str | Path | None) -> Any:
+    if path is not None:
+        figure.savefig(path)
+    return figure
+
+
 def require_drawable(path: Path) -> None:
     """Fail now, not after the work that the plot is to show."""
     formats = panels(1)[0].canvas.get_supported_filetypes()

@@ -121,18 +121,18 @@ def _probes(previous: Preconditioner) -> Float[np.ndarray, "probes outputs q"]:
     return noise.swapaxes(0, 1) * previous.scale / q**0.5
 
 
-def _own_curvatures(family: Family, z: Float[Array, "outputs rows"], y: Array) -> Float[Array, "outputs rows"]:
+def own_curvatures(family: Family, z: Float[Array, "outputs rows"], y: Array) -> Float[Array, "outputs rows"]:
     """The diagonal of each row's Hessian, with no negative entry."""
     if len(z) == 1:
         return jnp.maximum(family.curvatures(z, y, 0), 0)
     return jnp.maximum(jax.lax.map(lambda output: family.curvatures(z, y, output)[output], jnp.arange(len(z))), 0)
 
 
-_own_curvatures_for_host = compiled(static=1)(_own_curvatures)
+_own_curvatures_for_host = compiled(static=1)(own_curvatures)
 
 
 def _weighted_curvature(family: Family, block: Block, score: Array) -> Float[Array, "outputs rows"]:
-    return block.weigh(_own_curvatures(family, block.with_offset(score), block.y))
+    return block.weigh(own_curvatures(family, block.with_offset(score), block.y))
 
 
 def _survey(family: Family, block: Block, vectors: Float[Array, "n outputs q"], evenly: Array) -> tuple[Array, Array]:

@@ -1,15 +1,21 @@
 """Limited-memory BFGS, started from a preconditioner in place of the identity."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from jaxreg.solvers import search as line
 from jaxreg.solvers.driver import Vector, choose, inner, namespace
 from jaxreg.solvers.objective import Evaluation
-from jaxreg.solvers.preconditioner import Preconditioner
 
 MEMORY = 12  # pairs kept; from 8 to 20 the number of passes hardly changes
+
+
+class Preconditioner(Protocol):
+    @property
+    def doubt(self) -> Any: ...
+
+    def solve(self, v: Vector) -> Vector: ...
 
 
 class Pair(NamedTuple):

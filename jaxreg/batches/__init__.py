@@ -1,0 +1,1 @@
+"""Many fits at once: separate problems, runs of penalties, folds and resamples."""

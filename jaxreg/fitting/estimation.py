@@ -1,0 +1,74 @@
+"""From a checked problem to its `Fit`."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from jaxreg import checks
+from jaxreg.fitting import inputs, messages, outcome, outliers, strategy
+from jaxreg.fitting.outcome import Outcome
+from jaxreg.fitting.penalty import Penalty, Rates, centred
+from jaxreg.fitting.problem import MAX_ITER, Problem
+from jaxreg.fitting.progress import Progress
+from jaxreg.fitting.result import Fit
+from jaxreg.fitting.strategy import Attempt
+from jaxreg.inference import evidence, separation
+from jaxreg.solvers.objective import Theta
+from jaxreg.status import Code, Status
+
+
+def estimate(problem: Problem, penalty: Penalty, tol: float, max_iter: int, solver: str | Attempt = "auto") -> Fit:
+    """Fit from a cold start, and keep what a summary needs. Call it within `float64_scope`."""
+    objective, theta = problem.unpenalised()
+    design, rates = objective.design, penalty.rates(penalty.units(objective.design))
+    named = partial(strategy.named, solver if isinstance(solver, str) else "auto", problem.target.rarest)
+    attempt, rescue_iter = (named, max_iter) if isinstance(solver, str) else (solver, MAX_ITER)
+    end = outcome.reach(objective, rates, Progress(theta, tol, max_iter), attempt, named, rescue_iter)
+    found = conclude(problem, penalty, rates, theta, end)
+    # A fresh design holds the caller's arrays, but none of the copies that were made of them.
+    kept, theta = replace(end.objective, design=replace(design)), end.progress.theta
+    smooth_cost = found.cost - float(np.sum(np.abs(theta) @ rates.lasso))
+    proof = evidence.Evidence(kept, theta, smooth_cost, problem.weights is not None, evidence.checksum(design))
+    return replace(found, evidence=proof)
+
+
+def conclude(problem: Problem, penalty: Penalty, rates: Rates, start: Theta, end: Outcome) -> Fit:
+    """The result in the user's units and words."""
+    objective, progress, target = end.objective, end.progress, problem.target
+    cost = progress.history[-1]
+    if not np.isfinite(cost):
+        checks.require_finite("X", np.asarray(problem.X))
+        raise ValueError("the cost is not finite in float64; rescale the largest values of X, y or offset")
+    if problem.own and outcome.is_bottomless(objective, start, progress):
+        raise ValueError("the cost falls without bound; a loss must be least at a good fit, so check its sign")
+
+    message = [messages.ending(progress)]
+    if progress.code is not Code.CONVERGED and outliers.present(objective):
+        message.append(messages.wild(inputs.names(objective.design.wild)))
+    if end.separated:
+        l2_used, has_classes = separation.penalty(objective), target.classes is not None
+        message.insert(0, messages.separated(inputs.names(end.separating), l2_used, has_classes))
+    if len(end.dependent):
+        message.append(messages.dependent(inputs.names(end.dependent)))
+    coef, b = progress.refined or objective.design.columns.restore(progress.theta)
+    if problem.family.symmetric:
+        coef, b = centred(coef, rates), b - b.mean()
+    return Fit(
+        family=problem.family.name,
+        coef=coef[0] if target.outputs == 1 else np.ascontiguousarray(coef.T),
+        intercept=float(b[0]) if target.outputs == 1 else b,
+        classes=target.classes,
+        cost=cost,
+        status=Status.SEPARATED if end.separated else progress.code.status,
+        message=" ".join(message),
+        n_iter=progress.n_iter,
+        history=np.array(progress.history),
+        dependent=end.dependent,
+        separating=end.separating,
+        l1=penalty.l1,
+        l2=penalty.l2,
+        had_offset=problem.offset is not None,
+        own=problem.own,
+        stopped_short=progress.code is not Code.CONVERGED,
+    )

@@ -1,0 +1,1 @@
+"""A fit as a pure JAX function. Everything here can be traced."""
