@@ -90,3 +90,22 @@ def excess(model, X, y, l2=0.0, weights=None, offset=None, intercept=True):
     scale = 1 / np.sqrt(np.diag(hessian) + 1e-300)
     grad = grad.T.ravel() * scale
     return grad @ np.linalg.lstsq(hessian * scale * scale[:, None], grad, rcond=1e-13)[0] / 2 / cost
+
+
+def violation(model, X, y, family, l1=0.0, l2=0.0, weights=None, offset=None, intercept=True):
+    """The most by which any coefficient breaks its optimality condition."""
+    coef = np.asarray(model.coef, float).reshape(X.shape[1], -1)
+    share = np.ones(len(y)) / len(y) if weights is None else weights / weights.sum()
+    z = X @ coef + np.asarray(model.intercept) + (0 if offset is None else offset.reshape(len(y), -1))
+    slopes = row_terms(family, z, y)[1] * share[:, None]
+    l1, l2 = (np.broadcast_to(each, X.shape[1])[:, None] for each in (l1, l2))
+    grad = X.T @ slopes + l2 * coef
+    broken = np.where(coef == 0, np.abs(grad) - l1, np.abs(grad + l1 * np.sign(coef)))
+    return max(broken.max(), intercept * np.abs(slopes.sum(axis=0)).max())
+
+
+def assert_same(found, wanted, tol=1e-7):
+    assert found.status == wanted.status
+    np.testing.assert_allclose(found.coef, wanted.coef, rtol=tol, atol=tol)
+    np.testing.assert_allclose(found.intercept, wanted.intercept, rtol=tol, atol=tol)
+    np.testing.assert_allclose(found.cost, wanted.cost, rtol=tol)

@@ -11,6 +11,7 @@ from jaxtyping import Bool, Float, Int
 
 from jaxreg.batches.fits import Fits
 from jaxreg.design import tiles
+from jaxreg.design.dense import SWEEP_VECTORS
 from jaxreg.design.workers import in_rounds
 from jaxreg.families import Family
 from jaxreg.meter import Advance
@@ -20,10 +21,10 @@ from jaxreg.solvers.objective import Objective, Theta
 from jaxreg.solvers.preconditioner import from_gram
 
 MAX_PARAMETERS = 4096
-CHUNK_PROBLEMS = 32
-CHUNK_CELLS = 2**22  # of their weights or targets
+CHUNK_PROBLEMS = SWEEP_VECTORS[-1]
+CHUNK_CELLS = 2**23  # of their weights or targets
 CONTRACTION = 0.5  # a step that leaves more of the gap than this shows that the Hessian does not serve
-DOUBT = 10.0  # on the gap that the last step leaves, as forecast from the step before
+DOUBT = 2.0  # on the gap that the last step leaves, as forecast from the step before
 EPS = float(np.finfo(np.float64).eps)
 
 # For some problems: their targets and their shares of weight, each None if shared, and which of them to try.

@@ -18,6 +18,7 @@ from jaxreg.solvers.objective import Objective, Theta
 COUNT = 100
 MAX_COUNT = 100_000
 L1_DEPTH = (1e-3, 1e-2)  # of the weakest penalty below the strongest, with more rows than columns and with fewer
+CLEARANCE = 1e-8  # so that rounding lets no column in at the strongest
 L2_RANGE = (1e3, 1e-4)  # times the greatest and the least curvature along a column
 
 
@@ -86,7 +87,7 @@ def _l1_ends(problem: Problem, penalty: Penalty, objective: Objective, theta: Th
         point = screening.evaluate(objective, [null.theta])[0]
     paid = rates.lasso > 0
     slopes, rate, size = np.abs(point[1].grad).max(axis=0)[paid], rates.lasso[paid], np.sqrt(design.columns.power[paid])
-    top = np.max(slopes / rate, initial=0)
+    top = np.max(slopes / rate, initial=0) * (1 + CLEARANCE)
     if design.rows < design.width:
         return top, L1_DEPTH[1] * top
     # A column of small values needs a smaller penalty to enter.

@@ -81,7 +81,9 @@ def _solve(form: Form, abreast: bool, data: Data, limits: Limits, count: Array) 
             form, Data(*(each[i] if mine else each for each, mine in zip(data, own, strict=False)), *data[4:])
         )
         end = descend(form, Method("newton"), task, limits, patient=False)
-        return (end.code == Code.CONVERGED) & ~task.one_sided, *task.restore(form, end.theta), end.cost, end.n_iter
+        constant = jnp.any((task.tiny + task.rates.ridge + task.rates.lasso == 0)[:-1])  # and has no penalty
+        plain = (end.code == Code.CONVERGED) & ~task.one_sided & ~constant
+        return plain, *task.restore(form, end.theta), end.cost, end.n_iter
 
     if abreast:
         return jax.vmap(one)(jnp.arange(size))

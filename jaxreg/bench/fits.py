@@ -17,7 +17,7 @@ from jaxreg.bench.workloads import Problem
 Record = dict[str, Any]
 
 ACCURACY = 1e-8  # the relative gap to the optimal cost that a fit must come within
-TOLERANCES = 10.0 ** -np.arange(2, 13)
+TOLERANCES = 10.0 ** -np.arange(2, 17)
 FAR_BEHIND = 2.0  # a peer that is still short after this many times the best peer's time is cut off
 GRACE = 1.0  # seconds that every peer gets in any case
 ROUNDS = 5  # in which jaxreg and the fastest peer take turns

@@ -1,6 +1,6 @@
 """The L1 paths of adelie and skglm, which need older Pythons or NumPys than jaxreg does.
 
-Another interpreter runs this file, so it imports nothing of jaxreg's. It answers pickled requests on its standard input.
+Another interpreter runs this file, so it imports nothing of jaxreg's. It answers pickled requests on a pipe.
 """
 
 import pickle

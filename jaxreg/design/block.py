@@ -26,6 +26,7 @@ class Block(NamedTuple):
     offset: Float[Array, "outputs rows"] | None
     shift: Float[Array, " p"]
     gain: Float[Array, " q"]
+    table: Float[Array, "n rows"] | None = None  # for `sweep`
 
     @classmethod
     def of(
@@ -61,6 +62,18 @@ class Block(NamedTuple):
         total = jnp.sum(r, axis=1, keepdims=True)
         moment = _product(r, self.X, axis=0) - total * self.shift[None]
         return jnp.concatenate([moment, total], axis=1) * self.gain[None]
+
+    def sweep(self, terms: Callable, options: tuple, holds: str | None, thetas: Float[Array, "n outputs q"]) -> tuple[Array, Array]:
+        """This block's share of `Dense.sweep`. The table `holds` each vector's own "y" or "weights"."""
+
+        def one(z: Array, own: Array | None) -> tuple[Array, Array]:
+            block = self if holds is None else self._replace(**{holds: jnp.where(self.weights > 0, own, 0)})  # pyright: ignore
+            slopes, values = terms(*options, block.with_offset(z), block.y)
+            return block.weigh(slopes), jnp.sum(block.weigh(values))
+
+        z = self.times(thetas.reshape(-1, thetas.shape[2])).reshape(*thetas.shape[:2], -1)
+        slopes, values = jax.vmap(one)(z, self.table)
+        return values, self.pull_back(slopes.reshape(-1, len(self.y))).reshape(thetas.shape)
 
     def standardised(self) -> Float[Array, "rows p"]:
         """The matrix without its last column."""

@@ -21,6 +21,10 @@ Options = tuple[Hashable, ...]
 BLOCK_BYTES = 2**18  # stays in a core's own cache, and XLA does not share it between threads
 LEAST_BLOCK_ROWS = (32, 256)  # for products with one vector and with several
 GRAM_BLOCK_ROWS = 512  # with fewer, adding up the blocks' Gram matrices takes longer than forming them
+SWEEP_BLOCK_ROWS = 256
+SWEEP_VECTORS = (10, 32)
+SWEEP_WIDTH = 2048  # beyond this a block outgrows the cache
+LEAST_SWEEP = (4, 2**22)  # vectors, and multiplications
 SLAB_BYTES = 2**24  # far outlasts the call that launches it
 THREAD_BYTES = 2**20  # less is not worth waking a thread for
 FULL_SAMPLE = 4  # times the rows; a draw by importance of fewer still leaves many out
@@ -40,15 +44,16 @@ class Dense(Rows):
     outputs: int = 1
     roomy: np.ndarray | None = None  # if X is a copy of our own: X and a slab's worth of rows beyond it
     least_block: int = 1  # rows
+    fleeting: bool = False  # whether its width is unlikely to be seen again, and so not worth a compilation
     _store: _Store = field(default_factory=_Store, init=False)
 
-    def sum[T](self, kernel: Callable[..., T], options: Options, *args: Any) -> T:
-        """The kernel's results, added over the blocks."""
+    def sum[T](self, kernel: Callable[..., T], options: Options, *args: Any, table: Any = None) -> T:
+        """The kernel's results, added over the blocks. Each block gets its own columns of the `table`."""
 
         def add(results: Iterable[T]) -> T:
             return reduce(partial(jax.tree.map, np.add), results)
 
-        return add(share_out(lambda share: add(self._map(share, True, kernel, options, args)), len(self._spans)))
+        return add(share_out(lambda share: add(self._map(share, True, kernel, options, args, table)), len(self._spans)))
 
     def sweep(
         self, terms: Callable, options: Options, thetas: tiles.Thetas, y: Any = None, shares: Any = None
@@ -56,10 +61,16 @@ class Dense(Rows):
         """The weighted mean of a function of the rows, and its gradient, at each of n parameter vectors.
 
         `terms(*options, z, y)` gives the rows' slopes and values. Each vector may bring its own row of `y`, or
-        of weights as `shares` that add up to 1.
+        else of weights, as `shares` that add up to 1.
         """
-        shares = self.weights[None] / np.float64(self.total) if shares is None else shares
-        return tiles.sweep(self, terms, options, thetas, self.y[None] if y is None else y, shares)
+        n = len(thetas)
+        if (room := self._room(n)) is None:
+            shares = self.weights[None] / np.float64(self.total) if shares is None else shares
+            return tiles.sweep(self, terms, options, thetas, self.y[None] if y is None else y, shares)
+        holds, table = ("y", y) if y is not None else (None if shares is None else "weights", shares)
+        thetas, table = (each if each is None or n == room else each[np.arange(room) % n] for each in (thetas, table))
+        values, grads = self.for_sweeps.sum(_sweep, (terms, options, holds), thetas, table=table)
+        return values[:n], grads[:n]
 
     def predictors(self, thetas: tiles.Thetas) -> Float[np.ndarray, "outputs n m"]:
         """Every row's predictor, with its offset, at each of n parameter vectors."""
@@ -69,7 +80,7 @@ class Dense(Rows):
         """The same problem on a copy of some of the columns."""
         X = np.empty((self.rows, len(chosen)), self.X.dtype)
         self.chunks(lambda chunks: [np.copyto(X[rows], self.read(rows).take(chosen, axis=1)) for rows in chunks], 64)
-        return replace(self, X=X, columns=self.columns.select(chosen), picked=None, roomy=None)
+        return replace(self, X=X, columns=self.columns.select(chosen), picked=None, roomy=None, fleeting=True)
 
     @property
     def full_sample(self) -> int:
@@ -103,6 +114,10 @@ class Dense(Rows):
         """The same rows, in blocks that suit a kernel which forms a Gram matrix."""
         return self if self._cut.block_rows >= GRAM_BLOCK_ROWS else replace(self, least_block=GRAM_BLOCK_ROWS)
 
+    @cached_property
+    def for_sweeps(self) -> "Dense":
+        return replace(self, least_block=SWEEP_BLOCK_ROWS)
+
     def copied(self, dtype: type) -> "Dense":
         """A standardised copy. In float32, a pass reads it in half the time."""
         self._store.slabs.clear()  # one copy of X at a time is all the memory that a fit may take
@@ -128,6 +143,12 @@ class Dense(Rows):
             np.copyto(offset[:, :m], self.offset.T, where=weights[:m] > 0)
         fields: Any = (X, y, weights, offset, columns.shift, columns.gain)
         return Block(*fields)
+
+    def _room(self, vectors: int) -> int | None:
+        """The number of vectors to compile a sweep for, if that pays: it is about twice as fast as BLAS and tiles."""
+        if self.fleeting or vectors < LEAST_SWEEP[0] or vectors * self.rows * self.width < LEAST_SWEEP[1]:
+            return None
+        return None if self.width > SWEEP_WIDTH else next((each for each in SWEEP_VECTORS if vectors <= each), None)
 
     @cached_property
     def _row_bytes(self) -> int:
@@ -165,10 +186,12 @@ class Dense(Rows):
             start, stop = self._spans[i].start, self._spans[i].stop
             yield *(each.swapaxes(0, 1).reshape(self.outputs, -1)[:, : stop - start] for each in pair), start
 
-    def _map(self, share: range, adding: bool, kernel: Callable, options: Options, args: tuple) -> Iterator[Any]:
+    def _map(self, share: range, adding: bool, kernel: Callable, options: Options, args: tuple, table: Any = None) -> Iterator[Any]:
         for i in share:
-            found = slab.launch(kernel, options, self._cut, adding, self._store.slabs.get(i) or self._slab(i), *args)
-            yield jax.tree.map(np.asarray, found)
+            rows = self._store.slabs.get(i) or self._slab(i)
+            if table is not None:
+                rows = rows._replace(table=slab.copy(table.T[self._spans[i]], self._cut))
+            yield jax.tree.map(np.asarray, slab.launch(kernel, options, self._cut, adding, rows, *args))
 
     def _slab(self, i: int) -> Slab:
         rows, cut = self._spans[i], self._cut
@@ -178,10 +201,14 @@ class Dense(Rows):
             for each in (self.y, self.weights, self.offset)
         )
         windows: Any = (X or slab.copy(self.read(rows), cut), y, weights, offset)
-        made = Slab._make((*windows, rows.stop - rows.start, float(self.total), self.columns.shift, self.columns.gain))
+        made = Slab._make((*windows, rows.stop - rows.start, float(self.total), *self.columns[:2], None))
         if self._store.open or X:
             self._store.slabs[i] = made
         return made
+
+
+def _sweep(terms: Callable, options: Options, holds: str | None, block: Block, thetas: Any) -> tuple:
+    return block.sweep(terms, options, holds, thetas)
 
 
 def power_of_two(least: int) -> int:

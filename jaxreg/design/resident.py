@@ -12,23 +12,24 @@ from jaxtyping import Array, Float, Int
 
 from jaxreg.design import sampling
 from jaxreg.design.block import Block
-from jaxreg.design.dense import Dense, Options, power_of_two
+from jaxreg.design.dense import SWEEP_VECTORS, Dense, Options, power_of_two
 from jaxreg.design.rows import Moments
 
 
 @partial(jax.jit, static_argnums=(0, 1, 2, 3))
-def _launch[T](kernel: Callable[..., T], options: Options, dtype: type, far: bool, arrays: tuple, *args: Any) -> T:
+def _launch[T](kernel: Callable[..., T], options: Options, dtype: type, far: bool, arrays: tuple, *args: Any, table: Any = None) -> T:
     X, picked, y, weights, total, offset, shift, gain = arrays
     X = X if picked is None else X[picked]
-    return kernel(*options, Block.of(X, y, weights.astype(float) / total, offset, shift, gain, dtype, far), *args)
+    block = Block.of(X, y, weights.astype(float) / total, offset, shift, gain, dtype, far)
+    return kernel(*options, block._replace(table=table), *args)
 
 
 @dataclass(frozen=True, eq=False)
 class Resident(Dense):
     """All the rows are one block, so a pass is one launch. What is rare, such as QR, reads them back to the host."""
 
-    def sum[T](self, kernel: Callable[..., T], options: Options, *args: Any) -> T:
-        return jax.device_get(self._run(kernel, options, *args))
+    def sum[T](self, kernel: Callable[..., T], options: Options, *args: Any, table: Any = None) -> T:
+        return jax.device_get(_launch(kernel, options, self.dtype, self.far, self._arrays, *args, table=table))
 
     def copied(self, dtype: type) -> "Resident":
         X = _launch(_matrix, (), dtype, True, self._arrays)
@@ -56,11 +57,12 @@ class Resident(Dense):
     def narrowed(self, chosen: Int[np.ndarray, " n"]) -> "Resident":
         return replace(self, X=self.X[:, chosen], columns=self.columns.select(chosen))
 
-    def sweep(self, terms: Callable, options: Options, thetas: np.ndarray, y: Any = None, shares: Any = None) -> tuple:
-        n = len(thetas)
-        padded = jax.tree.map(lambda each: np.resize(each, (power_of_two(n), *each.shape[1:])), (thetas, y, shares))
-        values, grads = self.sum(_sweep, (terms, options), *padded)
-        return values[:n], grads[:n]
+    @property
+    def for_sweeps(self) -> "Resident":  # pyright: ignore[reportIncompatibleVariableOverride]
+        return self
+
+    def _room(self, vectors: int) -> int:
+        return next((each for each in (1, *SWEEP_VECTORS) if vectors <= each), vectors)
 
     def _candidates(self, size: int, kernel: Callable, options: Options, args: tuple) -> list[sampling.Candidates]:
         pair = self._run(kernel, options, *args)
@@ -88,17 +90,6 @@ def _matrix(block: Block) -> Array:
 
 def _predictors(block: Block, thetas: Array) -> Array:
     return jax.vmap(lambda theta: block.with_offset(block.times(theta)), out_axes=1)(thetas)
-
-
-def _sweep(
-    terms: Callable, options: Options, block: Block, thetas: Array, y: Array | None, weights: Array | None
-) -> tuple:
-    def one(theta: Array, y: Array | None, weights: Array | None) -> tuple[Array, Array]:
-        own = block._replace(y=block.y if y is None else y, weights=block.weights if weights is None else weights)
-        slopes, values = terms(*options, own.with_offset(own.times(theta)), own.y)
-        return jnp.sum(own.weigh(values)), own.pull_back(own.weigh(slopes))
-
-    return jax.vmap(one)(thetas, y, weights)
 
 
 def _extremes(block: Block) -> tuple[Array, Array]:

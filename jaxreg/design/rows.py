@@ -13,6 +13,7 @@ from jaxreg.design.columns import WILD, Columns
 from jaxreg.design.workers import THREADS, share_out
 
 CHUNK_CELLS = 2**17  # 1 MB: stays in a core's own cache from one NumPy call to the next
+GRAM_CELLS = 2**21  # 16 MB
 
 
 class Moments(NamedTuple):
@@ -177,7 +178,8 @@ class Rows:
         def add(parts: Iterable[list[np.ndarray]]) -> list[np.ndarray]:
             return reduce(lambda sums, part: list(map(operator.iadd, sums, part)), parts)
 
-        least = min(2 * p, -(-self.rows // THREADS))  # adding up many short chunks' matrices would take too long
+        # Adding up many short chunks' matrices would take too long.
+        least = min(max(2 * p, min(8 * p, GRAM_CELLS // self.width)), -(-self.rows // THREADS))
         inside, edges, corners = add(self.chunks(lambda chunks: add(map(products, chunks)), least))
         edges = np.column_stack([edges, corners])
         gram = np.block([[inside, edges[0, :-1, None]], [edges[0]]])

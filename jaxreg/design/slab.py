@@ -51,6 +51,7 @@ class Slab(NamedTuple):
     total: Any
     shift: Float[Any, " p"]
     gain: Float[Any, " q"]
+    table: Window | None = None
 
     def block(self, cut: Cut, index: Array) -> Block:
         first, n = index * cut.block_rows, cut.block_rows
@@ -58,7 +59,8 @@ class Slab(NamedTuple):
         weights = jnp.where(first + jnp.arange(n) < self.present, weights.astype(float) / self.total, 0)
         offset = self.offset and self.offset.rows(first, n, cut.outputs)
         X = self.X.rows(first, n, len(self.shift))
-        return Block.of(X, y, weights, offset, self.shift, self.gain, cut.dtype, cut.far)
+        block = Block.of(X, y, weights, offset, self.shift, self.gain, cut.dtype, cut.far)
+        return block._replace(table=self.table and self.table.rows(first, n, len(self.table.cells) // cut.capacity).T)
 
 
 @compiled(static=4)

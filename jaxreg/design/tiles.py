@@ -1,7 +1,7 @@
 """Passes for many parameter vectors at once, on the host.
 
 With many vectors the products are matrix products, which BLAS does for any shape with no compilation. Only the
-function of a row is compiled, for tiles of a few sizes.
+function of a row is compiled, and only once.
 """
 
 import operator
@@ -18,9 +18,10 @@ from jaxreg.compiling import compiled
 from jaxreg.design.rows import Rows
 from jaxreg.design.slab import aligned
 
-TILES = (2**9, 2**12, 2**15)  # predictors in a call; the largest, with its results, fits a core's own cache
+TILE = 2**15  # predictors in a call; with its results, a tile fits a core's own cache
+PIECE = 2**10  # of them at a time, which XLA does not share between threads
 CHUNK_CELLS = 2**20  # of X, which the second product should find in the shared cache
-LEAST_ROWS = 128  # with fewer, adding up the chunks' products takes longer than forming them
+LEAST_ROWS = 256  # with fewer, adding up the chunks' products takes longer than forming them
 FEW_COLUMNS = 1 / 16  # the share of columns in use below which picking them out is quicker than multiplying all
 GRAM_ROWS = 512
 
@@ -38,25 +39,32 @@ def apply(
 ) -> list[np.ndarray]:
     """The weights times each result of `function(*options, z, y, *args)`, and zero where there is no weight."""
     outputs, n, m = z.shape
-    size = next((each for each in TILES if n * m <= each), TILES[-1])
-    rows = max(1, size // n)
-    if m > rows:
+    if m > (rows := max(1, TILE // n)):
         y, weights = np.atleast_2d(y, weights)
         spans = (slice(first, first + rows) for first in range(0, m, rows))
         parts = [apply(function, options, z[..., each], y[:, each], weights[:, each], *args) for each in spans]
         return [np.concatenate(each, axis=-1) for each in zip(*parts, strict=True)]
-    tile = aligned((outputs + 2, max(size, n)), np.float64, np.empty)
-    cells, tile[:, n * m :] = tile[:, : n * m].reshape(outputs + 2, n, m), 0
+    tile, pieces = aligned((outputs + 2, TILE * -(-n // TILE)), np.float64, np.empty), -(-n * m // PIECE)
+    cells, tile[:, n * m : pieces * PIECE] = tile[:, : n * m].reshape(outputs + 2, n, m), 0
     cells[:-2], cells[-2], cells[-1] = z, y, weights
-    results = map(np.asarray, _weighted(function, options, tile, *args))
+    results = map(np.asarray, _weighted(function, options, tile, pieces, *args))
     return [each[..., : n * m].reshape(*each.shape[:-1], n, m) for each in results]
 
 
 @compiled(static=2)
-def _weighted(function: Callable, options: tuple, tile: Float[Array, "fields size"], *args: Any) -> list[Array]:
-    results = jax.tree.leaves(function(*options, tile[:-2], tile[-2], *args))
-    weights = [jnp.broadcast_to(tile[-1], each.shape) for each in results]
-    return [jnp.where(w > 0, w * each, 0) for w, each in zip(weights, results, strict=True)]
+def _weighted(function: Callable, options: tuple, tile: Float[Array, "fields size"], pieces: Array, *args: Any) -> list[Array]:
+    @jax.jit  # so that it is traced once
+    def one(index: Array) -> list[Array]:
+        piece = jax.lax.dynamic_slice_in_dim(tile, index * PIECE, PIECE, axis=1)
+        results = jax.tree.leaves(function(*options, piece[:-2], piece[-2], *args))
+        weights = [jnp.broadcast_to(piece[-1], each.shape) for each in results]
+        return [jnp.where(w > 0, w * each, 0) for w, each in zip(weights, results, strict=True)]
+
+    def fill(index: Array, found: list[Array]) -> list[Array]:
+        return jax.tree.map(lambda a, b: jax.lax.dynamic_update_slice_in_dim(a, b, index * PIECE, -1), found, one(index))
+
+    blank = [jnp.zeros((*each.shape[:-1], tile.shape[1])) for each in one.eval_shape(pieces)]
+    return jax.lax.fori_loop(0 * pieces, pieces, fill, blank)
 
 
 class _Product:
@@ -70,10 +78,6 @@ class _Product:
         self.used = used if len(used) < FEW_COLUMNS * design.width else slice(None)
         self.coef = np.ascontiguousarray(coef[:, self.used])
 
-    def chunks[T](self, work: Callable[[Iterator[slice]], T]) -> list[T]:
-        rows = max(1, min(TILES[-1] // self.shape[0], max(LEAST_ROWS, CHUNK_CELLS // self.design.width)))
-        return self.design.chunks(work, least=rows, most=rows)
-
     def __call__(self, rows: slice) -> tuple[Float[np.ndarray, "m p"], Float[np.ndarray, "outputs n m"]]:
         design, count = self.design, rows.stop - rows.start
         X = design.standardise(rows, np.empty((count, design.width - 1))) if design.far else design.read(rows)
@@ -84,9 +88,14 @@ class _Product:
         return X, z if design.offset is None else z + design.offset[rows].T[:, None]
 
 
+def _chunks[T](design: Rows, vectors: int, work: Callable[[Iterator[slice]], T]) -> list[T]:
+    rows = max(1, min(TILE // vectors, max(LEAST_ROWS, CHUNK_CELLS // design.width)))
+    return design.chunks(work, least=rows, most=rows)
+
+
 def predictors(design: Rows, thetas: Thetas) -> Float[np.ndarray, "outputs n m"]:
     product, z = _Product(design, thetas), np.empty((thetas.shape[1], len(thetas), design.rows))
-    product.chunks(lambda chunks: [np.copyto(z[..., rows], product(rows)[1]) for rows in chunks])
+    _chunks(design, len(thetas), lambda chunks: [np.copyto(z[..., rows], product(rows)[1]) for rows in chunks])
     return z
 
 
@@ -94,7 +103,8 @@ def sweep(
     design: Rows, terms: Callable, options: tuple[Hashable, ...], thetas: Thetas, y: Table, weights: Table
 ) -> tuple[Float[np.ndarray, " n"], Thetas]:
     """The weighted sums of the rows' values, and of their slopes times the rows. `terms` gives slopes and values."""
-    product, (n, outputs, q) = _Product(design, thetas), thetas.shape
+    n, outputs, q = thetas.shape
+    product = _Product(design, thetas)
 
     def sums(chunks: Iterator[slice]) -> np.ndarray:
         found = np.zeros((outputs * n, q + 1))
@@ -107,7 +117,7 @@ def sweep(
             found[:n, -1] += values.sum(axis=1)
         return found
 
-    found = reduce(operator.iadd, product.chunks(sums))
+    found = reduce(operator.iadd, _chunks(design, n, sums))
     return found[:n, -1], product.columns.change_sums(found[:, :-1]).reshape(outputs, n, q).swapaxes(0, 1)
 
 

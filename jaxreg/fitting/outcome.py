@@ -47,7 +47,7 @@ class Exempt(NamedTuple):
 def reach(
     objective: Objective, rates: Rates, progress: Progress, attempt: Attempt, rescue: Attempt, rescue_iter: int
 ) -> Outcome:
-    """Solve by `attempt`, or with an L1 penalty by screening. `rescue` solves for a tiny penalty where one is needed."""
+    """Solve by `attempt`, or with an L1 penalty by screening. `rescue` solves for a tiny penalty if one is needed."""
     if not rates.ridge.any() and not rates.lasso.any():
         return _unpenalised(objective, progress, attempt, rescue, rescue_iter)
     exempt = exempt_fit(objective, rates, progress.theta, rescue)

@@ -6,6 +6,7 @@ from itertools import batched
 import numpy as np
 from jaxtyping import Bool
 
+from jaxreg.design.dense import SWEEP_VECTORS
 from jaxreg.families import Family
 from jaxreg.fitting.exact import MAX_PARAMETERS
 from jaxreg.fitting.lockstep import Lockstep
@@ -17,7 +18,7 @@ from jaxreg.solvers.objective import Evaluation, Objective, Theta
 from jaxreg.solvers.preconditioner import WEAK
 from jaxreg.status import Code
 
-GROUP = 10  # penalties in a pass; with more, the last start too far from their optimum
+GROUP = SWEEP_VECTORS[0]  # penalties in a pass; with more, the last start too far from their optimum
 FACTOR_CELLS = 2**25  # that a group's factors may take in all
 LEAST_ENTRIES = 64  # a working set may always grow by this many, or else double
 ENTRIES_PER_PENALTY = 8  # up to this, one Hessian of everything costs less than growing a working set

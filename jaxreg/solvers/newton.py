@@ -41,7 +41,7 @@ def step(
         model = active_set.Model(hessian, ridge, lasso, lambda free, v: solve_on(free, hessian, ridge, v))
         target, slope = active_set.minimise(model, x, grad)
         found, direction = on_face(found, lasso, x, target, slope), (target - x).reshape(shape)
-        weak = xp.asarray(False)
+        weak = inverse_on(lasso == 0, hessian, ridge).weak
     return line.advance(search, found, rule, direction, -inner(found.grad, direction) / 2), weak
 
 
