@@ -118,7 +118,7 @@ def bootstrap(
         raise ValueError(f"{count:,} resamples would hold more than {MAX_CELLS:,} coefficients; lower n_resamples")
 
     def arrays(places: np.ndarray) -> tuple:
-        times = np.stack([resampler.times(i) for i in places], dtype=float)
+        times = np.fromiter(map(resampler.times, places), (float, len(problem.X)), len(places))
         return (
             problem.X,
             problem.target.y,

@@ -5,6 +5,7 @@ Every step uses that Hessian, so an iteration of many problems is two matrix pro
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
@@ -77,6 +78,17 @@ class Chord:
             advance(np.count_nonzero(good))
             yield from places[~good].tolist()
 
+    @cached_property
+    def _terms(self) -> Float[np.ndarray, "m 1+n"] | None:
+        """Each row's loss and gradient at the start, which every resample shares. None if they take too much room."""
+        design, family = self.objective.design, self.objective.family
+        if design.rows * self.start.size > CHUNK_CELLS:
+            return None
+        z, present = design.predictors(self.start[None]), design.weights > 0
+        slopes, losses = tiles.apply(Family.slopes, (family,), z, design.y, present)
+        rows = design.with_ones(slice(0, design.rows))
+        return np.column_stack([losses[0], *(each[0, :, None] * rows for each in slopes)])
+
     def _iterate(self, y: np.ndarray | None, shares: np.ndarray | None, tried: np.ndarray, limits: Limits) -> tuple:
         objective, n, live = self.objective, len(tried), np.flatnonzero(tried)
         thetas, costs, n_iter = np.repeat(self.start[None], n, axis=0), np.zeros(n), np.zeros(n, int)
@@ -85,7 +97,11 @@ class Chord:
             if not len(live):
                 break
             own = (each if each is None or len(live) == n else each[live] for each in (y, shares))
-            cost, grad = objective.design.sweep(Family.slopes, (objective.family,), thetas[live], *own)
+            if iteration == 1 and y is None and shares is not None and self._terms is not None:
+                sums = (shares @ self._terms)[live]
+                cost, grad = sums[:, 0], sums[:, 1:].reshape(len(live), *self.start.shape)
+            else:
+                cost, grad = objective.design.sweep(Family.slopes, (objective.family,), thetas[live], *own)
             pull = objective.ridge * thetas[live]
             cost, grad = cost + np.sum(pull * thetas[live], axis=(1, 2)) / 2, (grad + pull).reshape(len(live), -1)
             step = grad @ self.inverse

@@ -63,7 +63,9 @@ class Block(NamedTuple):
         moment = _product(r, self.X, axis=0) - total * self.shift[None]
         return jnp.concatenate([moment, total], axis=1) * self.gain[None]
 
-    def sweep(self, terms: Callable, options: tuple, holds: str | None, thetas: Float[Array, "n outputs q"]) -> tuple[Array, Array]:
+    def sweep(
+        self, terms: Callable, options: tuple, holds: str | None, thetas: Float[Array, "n outputs q"]
+    ) -> tuple[Array, Array]:
         """This block's share of `Dense.sweep`. The table `holds` each vector's own "y" or "weights"."""
 
         def one(z: Array, own: Array | None) -> tuple[Array, Array]:

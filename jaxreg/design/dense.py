@@ -43,7 +43,7 @@ class Dense(Rows):
 
     outputs: int = 1
     roomy: np.ndarray | None = None  # if X is a copy of our own: X and a slab's worth of rows beyond it
-    least_block: int = 1  # rows
+    block_rows: int | None = None  # where a kernel suits another number than a gradient does
     fleeting: bool = False  # whether its width is unlikely to be seen again, and so not worth a compilation
     _store: _Store = field(default_factory=_Store, init=False)
 
@@ -112,11 +112,11 @@ class Dense(Rows):
     @cached_property
     def for_grams(self) -> "Dense":
         """The same rows, in blocks that suit a kernel which forms a Gram matrix."""
-        return self if self._cut.block_rows >= GRAM_BLOCK_ROWS else replace(self, least_block=GRAM_BLOCK_ROWS)
+        return self if self._cut.block_rows >= GRAM_BLOCK_ROWS else replace(self, block_rows=GRAM_BLOCK_ROWS)
 
     @cached_property
     def for_sweeps(self) -> "Dense":
-        return replace(self, least_block=SWEEP_BLOCK_ROWS)
+        return replace(self, block_rows=SWEEP_BLOCK_ROWS)
 
     def copied(self, dtype: type) -> "Dense":
         """A standardised copy. In float32, a pass reads it in half the time."""
@@ -157,7 +157,7 @@ class Dense(Rows):
     @cached_property
     def _cut(self) -> Cut:
         capacity, rows = (power_of_two(size // self._row_bytes // 2 + 1) for size in (SLAB_BYTES, BLOCK_BYTES))
-        rows = min(max(rows, LEAST_BLOCK_ROWS[self.outputs > 1], self.least_block), capacity)
+        rows = min(self.block_rows or max(rows, LEAST_BLOCK_ROWS[self.outputs > 1]), capacity)
         if len(self.X) <= rows and self.picked is None:  # mapping a full slab's buffer would take longer than the pass
             capacity = rows
         return Cut(rows, capacity // rows, self.outputs, self.dtype, self.far)
@@ -186,11 +186,13 @@ class Dense(Rows):
             start, stop = self._spans[i].start, self._spans[i].stop
             yield *(each.swapaxes(0, 1).reshape(self.outputs, -1)[:, : stop - start] for each in pair), start
 
-    def _map(self, share: range, adding: bool, kernel: Callable, options: Options, args: tuple, table: Any = None) -> Iterator[Any]:
+    def _map(
+        self, share: range, adding: bool, kernel: Callable, options: Options, args: tuple, table: Any = None
+    ) -> Iterator[Any]:
         for i in share:
             rows = self._store.slabs.get(i) or self._slab(i)
             if table is not None:
-                rows = rows._replace(table=slab.copy(table.T[self._spans[i]], self._cut))
+                rows = rows._replace(table=slab.blocked(table[:, self._spans[i]], self._cut))
             yield jax.tree.map(np.asarray, slab.launch(kernel, options, self._cut, adding, rows, *args))
 
     def _slab(self, i: int) -> Slab:

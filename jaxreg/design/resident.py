@@ -17,7 +17,9 @@ from jaxreg.design.rows import Moments
 
 
 @partial(jax.jit, static_argnums=(0, 1, 2, 3))
-def _launch[T](kernel: Callable[..., T], options: Options, dtype: type, far: bool, arrays: tuple, *args: Any, table: Any = None) -> T:
+def _launch[T](
+    kernel: Callable[..., T], options: Options, dtype: type, far: bool, arrays: tuple, *args: Any, table: Any = None
+) -> T:
     X, picked, y, weights, total, offset, shift, gain = arrays
     X = X if picked is None else X[picked]
     block = Block.of(X, y, weights.astype(float) / total, offset, shift, gain, dtype, far)

@@ -79,6 +79,7 @@ class Rows:
         """Each thread's result from its share of the chunks, which have from `least` to `most` rows."""
         size = max(least, min(most, CHUNK_CELLS // self.width))
         count = max(1, -(-self.rows // size))
+        count = min(count + -count % THREADS, self.rows) if count > THREADS else count  # as many for each thread
         edges = [self.rows * i // count for i in range(count + 1)]
         return share_out(lambda share: work(slice(edges[i], edges[i + 1]) for i in share), count)
 

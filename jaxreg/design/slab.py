@@ -51,7 +51,7 @@ class Slab(NamedTuple):
     total: Any
     shift: Float[Any, " p"]
     gain: Float[Any, " q"]
-    table: Window | None = None
+    table: Float[Any, "blocks n block_rows"] | None = None
 
     def block(self, cut: Cut, index: Array) -> Block:
         first, n = index * cut.block_rows, cut.block_rows
@@ -60,7 +60,7 @@ class Slab(NamedTuple):
         offset = self.offset and self.offset.rows(first, n, cut.outputs)
         X = self.X.rows(first, n, len(self.shift))
         block = Block.of(X, y, weights, offset, self.shift, self.gain, cut.dtype, cut.far)
-        return block._replace(table=self.table and self.table.rows(first, n, len(self.table.cells) // cut.capacity).T)
+        return block if self.table is None else block._replace(table=self.table[index])
 
 
 @compiled(static=4)
@@ -96,6 +96,15 @@ def copy(part: np.ndarray, cut: Cut) -> Window:
     cells[part.size : -(-len(part) // cut.block_rows) * cut.block_rows * part[0].size] = 0
     cells[: part.size].reshape(part.shape)[:] = part
     return Window(cells, 0)
+
+
+def blocked(table: Shaped[np.ndarray, "n rows"], cut: Cut) -> Float[np.ndarray, "blocks n block_rows"]:
+    """Each block's own columns of a table, side by side."""
+    (n, rows), size = table.shape, cut.block_rows
+    found, (full, rest) = aligned((cut.blocks, n, size), np.float64, np.empty), divmod(rows, size)
+    found[:full] = table[:, : rows - rest].reshape(n, full, size).swapaxes(0, 1)
+    found[full : full + 1, :, :rest] = table[:, rows - rest :]
+    return found
 
 
 def aligned(shape: tuple[int, ...], dtype: Any, allocate: Callable = np.zeros) -> np.ndarray:

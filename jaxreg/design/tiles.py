@@ -52,7 +52,9 @@ def apply(
 
 
 @compiled(static=2)
-def _weighted(function: Callable, options: tuple, tile: Float[Array, "fields size"], pieces: Array, *args: Any) -> list[Array]:
+def _weighted(
+    function: Callable, options: tuple, tile: Float[Array, "fields size"], pieces: Array, *args: Any
+) -> list[Array]:
     @jax.jit  # so that it is traced once
     def one(index: Array) -> list[Array]:
         piece = jax.lax.dynamic_slice_in_dim(tile, index * PIECE, PIECE, axis=1)
@@ -61,7 +63,9 @@ def _weighted(function: Callable, options: tuple, tile: Float[Array, "fields siz
         return [jnp.where(w > 0, w * each, 0) for w, each in zip(weights, results, strict=True)]
 
     def fill(index: Array, found: list[Array]) -> list[Array]:
-        return jax.tree.map(lambda a, b: jax.lax.dynamic_update_slice_in_dim(a, b, index * PIECE, -1), found, one(index))
+        return jax.tree.map(
+            lambda a, b: jax.lax.dynamic_update_slice_in_dim(a, b, index * PIECE, -1), found, one(index)
+        )
 
     blank = [jnp.zeros((*each.shape[:-1], tile.shape[1])) for each in one.eval_shape(pieces)]
     return jax.lax.fori_loop(0 * pieces, pieces, fill, blank)

@@ -63,7 +63,7 @@ def test_fit_refuses(arguments, message):
 
 
 def test_fit_cannot_be_traced():
-    with pytest.raises(TypeError, match="outside jit"):
+    with pytest.raises(TypeError, match="use jaxreg.solve"):
         jax.jit(lambda X: jaxreg.fit(X, Y))(X)
 
 
