@@ -12,6 +12,7 @@ from jaxreg import checks
 from jaxreg.batches import chord, routes
 from jaxreg.batches.fits import Fits
 from jaxreg.batches.resampling import Resampler
+from jaxreg.design.block import Table
 from jaxreg.design.workers import float64_scope
 from jaxreg.families import Family
 from jaxreg.fitting.estimation import estimate
@@ -157,6 +158,6 @@ def _near(
     def tables(places: np.ndarray) -> tuple:
         weights = batch.arrays(places)[2]
         weights /= weights.sum(axis=1, keepdims=True)
-        return None, weights, (weights[:, heavy] == 0) @ leverages[heavy] < LOST
+        return Table("weights", weights), (weights[:, heavy] == 0) @ leverages[heavy] < LOST
 
     return steps.run(tables, rule, fits, advance)

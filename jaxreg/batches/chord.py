@@ -12,6 +12,7 @@ from jaxtyping import Bool, Float, Int
 
 from jaxreg.batches.fits import Fits
 from jaxreg.design import tiles
+from jaxreg.design.block import Table
 from jaxreg.design.dense import SWEEP_VECTORS
 from jaxreg.design.workers import in_rounds
 from jaxreg.families import Family
@@ -28,8 +29,8 @@ CONTRACTION = 0.5  # a step that leaves more of the gap than this shows that the
 DOUBT = 2.0  # on the gap that the last step leaves, as forecast from the step before
 EPS = float(np.finfo(np.float64).eps)
 
-# For some problems: their targets and their shares of weight, each None if shared, and which of them to try.
-Tables = Callable[[Int[np.ndarray, " n"]], tuple[np.ndarray | None, np.ndarray | None, Bool[np.ndarray, " n"]]]
+# For some problems: what is their own, and which of them to try.
+Tables = Callable[[Int[np.ndarray, " n"]], tuple[Table, Bool[np.ndarray, " n"]]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,19 +90,21 @@ class Chord:
         rows = design.with_ones(slice(0, design.rows))
         return np.column_stack([losses[0], *(each[0, :, None] * rows for each in slopes)])
 
-    def _iterate(self, y: np.ndarray | None, shares: np.ndarray | None, tried: np.ndarray, limits: Limits) -> tuple:
+    def _iterate(self, table: Table, tried: Bool[np.ndarray, " n"], limits: Limits) -> tuple:
         objective, n, live = self.objective, len(tried), np.flatnonzero(tried)
         thetas, costs, n_iter = np.repeat(self.start[None], n, axis=0), np.zeros(n), np.zeros(n, int)
-        gaps = np.full(n, np.inf)
+        gaps, held = np.full(n, np.inf), np.arange(n)
         for iteration in range(1, limits.max_iter + 1):
             if not len(live):
                 break
-            own = (each if each is None or len(live) == n else each[live] for each in (y, shares))
-            if iteration == 1 and y is None and shares is not None and self._terms is not None:
-                sums = (shares @ self._terms)[live]
-                cost, grad = sums[:, 0], sums[:, 1:].reshape(len(live), *self.start.shape)
+            if len(live) <= SWEEP_VECTORS[0] and len(live) < len(held):  # a sweep of more takes as long as a full one
+                table, held = Table(table.holds, table.values[np.isin(held, live)]), live
+            if iteration == 1 and table.holds == "weights" and self._terms is not None:
+                sums = table.values @ self._terms
+                cost, grad = sums[:, 0], sums[:, 1:].reshape(len(held), *self.start.shape)
             else:
-                cost, grad = objective.design.sweep(Family.slopes, (objective.family,), thetas[live], *own)
+                cost, grad = objective.design.sweep(Family.slopes, (objective.family,), thetas[held], table)
+            cost, grad = cost[np.searchsorted(held, live)], grad[np.searchsorted(held, live)]
             pull = objective.ridge * thetas[live]
             cost, grad = cost + np.sum(pull * thetas[live], axis=(1, 2)) / 2, (grad + pull).reshape(len(live), -1)
             step = grad @ self.inverse

@@ -9,6 +9,7 @@ import numpy as np
 from jaxreg.batches import chord, routes
 from jaxreg.batches.fits import Fits
 from jaxreg.batches.stack import Stack
+from jaxreg.design.block import Table
 from jaxreg.design.workers import float64_scope
 from jaxreg.families import Family
 from jaxreg.fitting.penalty import Amount, Penalty
@@ -66,6 +67,6 @@ def _least_squares(stack: Stack, penalty: Penalty, rule: Limits, fits: Fits, adv
     def tables(places: np.ndarray) -> tuple:
         _, y, _, offset = stack.arrays(places)
         y = y if offset is None else np.subtract(y, offset[..., 0], dtype=float)
-        return y, None, np.isfinite(y).all(axis=1)
+        return Table("y", y), np.isfinite(y).all(axis=1)
 
     return everything if steps is None else steps.run(tables, rule, fits, advance)

@@ -104,7 +104,8 @@ def _sklearn_cv(solver: str, problem: Problem, tol: float) -> Answer:
 def _lassos(problem: Problem) -> np.ndarray:
     """The usual grid. Everyone works it out inside their own time."""
     (m, p), y = problem.X.shape, problem.y
-    return float(abs((y - y.mean()) @ problem.X).max()) / m * np.geomspace(1, 1e-3 if m > p else 1e-2, LASSOS)
+    slopes = np.einsum("m,mp->p", y - y.mean(), problem.X)  # BLAS would leave its threads spinning
+    return float(abs(slopes).max()) / m * np.geomspace(1, 1e-3 if m > p else 1e-2, LASSOS)
 
 
 def _path(problem: Problem, **options: Any) -> Answer:
@@ -134,7 +135,6 @@ LOOPS = tuple(
     each._replace(fit=partial(_loop, each), place=None) for each in peers.PEERS if each.module in ("sklearn", "glum")
 )
 PATHS = (
-    Peer("lasso_path", "sklearn", ("linear",), _lasso_path),
     *(
         Peer(name, module, ("linear", "logistic"), partial(_outside, module, threads), compiles=True, outside=True)
         for name, module, threads in (
@@ -143,6 +143,7 @@ PATHS = (
             ("skglm", "skglm", 1),
         )
     ),
+    Peer("lasso_path", "sklearn", ("linear",), _lasso_path),
 )
 CONTESTS = {
     "many": Contest(_many, LOOPS, partial(_worst_gap, _separate)),

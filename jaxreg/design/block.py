@@ -1,16 +1,27 @@
 """A fixed number of rows, and their products. Everything here can be traced."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.lax import dynamic_slice_in_dim
 from jaxtyping import Array, Float, Int, Shaped
 
 from jaxreg.products import contract
 
 PIECE_ROWS = 512
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Each of n parameter vectors' own targets, or own shares of weight, which add up to 1."""
+
+    holds: Literal["y", "weights"]
+    values: Shaped[np.ndarray, "n m"]
+    staged: dict[int, Any] = field(default_factory=dict, init=False)  # as one design's kernels read it
 
 
 class Block(NamedTuple):
@@ -66,7 +77,9 @@ class Block(NamedTuple):
     def sweep(
         self, terms: Callable, options: tuple, holds: str | None, thetas: Float[Array, "n outputs q"]
     ) -> tuple[Array, Array]:
-        """This block's share of `Dense.sweep`. The table `holds` each vector's own "y" or "weights"."""
+        """This block's share of `Dense.sweep`. `holds` is the `Table`'s."""
+
+        self = jax.lax.optimization_barrier(self)  # or a row's weight is worked out again for each vector
 
         def one(z: Array, own: Array | None) -> tuple[Array, Array]:
             block = self if holds is None else self._replace(**{holds: jnp.where(self.weights > 0, own, 0)})  # pyright: ignore

@@ -48,17 +48,19 @@ class Columns(NamedTuple):
         return (sums - sums[..., -1:] * np.append(self.shift, 0)) * self.gain
 
     def change_gram(self, gram: Float[np.ndarray, "q q"]) -> tuple[Float[np.ndarray, "q q"], float]:
-        """The Gram matrix of X and a column of ones in the changed units, and how much cancelled on the way."""
+        """The Gram matrix of X and a column of ones in the changed units, in place, and how much cancelled."""
         shift, loss = np.append(self.shift, 0), 1.0
         if shift.any():
-            before, edge = np.diagonal(gram), gram[-1] - shift * gram[-1, -1] / 2
-            gram = gram - np.outer(shift, edge) - np.outer(edge, shift)
+            before, edge = np.diagonal(gram).copy(), gram[-1] - shift * gram[-1, -1] / 2
+            gram = gram.astype(np.float64, copy=False)
+            gram -= np.column_stack([shift, edge]) @ np.stack([edge, shift])
             varying = self.gain > 0
             loss = float(
                 np.max(before[varying] / np.abs(np.diagonal(gram)[varying]).clip(1e-8 * before[varying] + 1e-300))
             )
         if (self.gain != 1).any():
-            gram = gram * self.gain[:, None].astype(gram.dtype) * self.gain.astype(gram.dtype)
+            gram *= self.gain[:, None].astype(gram.dtype)
+            gram *= self.gain.astype(gram.dtype)
         return gram, max(loss, 1.0)
 
     def change(self, coef: Float[np.ndarray, "k p"], b: Float[np.ndarray, " k"]) -> Float[np.ndarray, "k q"]:

@@ -11,7 +11,7 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from jaxreg.design import sampling, slab, tiles
-from jaxreg.design.block import PIECE_ROWS, Block
+from jaxreg.design.block import PIECE_ROWS, Block, Table
 from jaxreg.design.rows import Rows
 from jaxreg.design.slab import Cut, Slab, aligned
 from jaxreg.design.workers import THREADS, share_out
@@ -47,7 +47,7 @@ class Dense(Rows):
     fleeting: bool = False  # whether its width is unlikely to be seen again, and so not worth a compilation
     _store: _Store = field(default_factory=_Store, init=False)
 
-    def sum[T](self, kernel: Callable[..., T], options: Options, *args: Any, table: Any = None) -> T:
+    def sum[T](self, kernel: Callable[..., T], options: Options, *args: Any, table: Table | None = None) -> T:
         """The kernel's results, added over the blocks. Each block gets its own columns of the `table`."""
 
         def add(results: Iterable[T]) -> T:
@@ -56,20 +56,17 @@ class Dense(Rows):
         return add(share_out(lambda share: add(self._map(share, True, kernel, options, args, table)), len(self._spans)))
 
     def sweep(
-        self, terms: Callable, options: Options, thetas: tiles.Thetas, y: Any = None, shares: Any = None
+        self, terms: Callable, options: Options, thetas: tiles.Thetas, table: Table | None = None
     ) -> tuple[Float[np.ndarray, " n"], tiles.Thetas]:
         """The weighted mean of a function of the rows, and its gradient, at each of n parameter vectors.
 
-        `terms(*options, z, y)` gives the rows' slopes and values. Each vector may bring its own row of `y`, or
-        else of weights, as `shares` that add up to 1.
+        `terms(*options, z, y)` gives the rows' slopes and values.
         """
         n = len(thetas)
         if (room := self._room(n)) is None:
-            shares = self.weights[None] / np.float64(self.total) if shares is None else shares
-            return tiles.sweep(self, terms, options, thetas, self.y[None] if y is None else y, shares)
-        holds, table = ("y", y) if y is not None else (None if shares is None else "weights", shares)
-        thetas, table = (each if each is None or n == room else each[np.arange(room) % n] for each in (thetas, table))
-        values, grads = self.for_sweeps.sum(_sweep, (terms, options, holds), thetas, table=table)
+            return tiles.sweep(self, terms, options, thetas, table)
+        kind = terms, options, table and table.holds
+        values, grads = self.for_sweeps.sum(_sweep, kind, np.resize(thetas, (room, *thetas.shape[1:])), table=table)
         return values[:n], grads[:n]
 
     def predictors(self, thetas: tiles.Thetas) -> Float[np.ndarray, "outputs n m"]:
@@ -187,12 +184,14 @@ class Dense(Rows):
             yield *(each.swapaxes(0, 1).reshape(self.outputs, -1)[:, : stop - start] for each in pair), start
 
     def _map(
-        self, share: range, adding: bool, kernel: Callable, options: Options, args: tuple, table: Any = None
+        self, share: range, adding: bool, kernel: Callable, options: Options, args: tuple, table: Table | None = None
     ) -> Iterator[Any]:
         for i in share:
             rows = self._store.slabs.get(i) or self._slab(i)
             if table is not None:
-                rows = rows._replace(table=slab.blocked(table[:, self._spans[i]], self._cut))
+                if i not in table.staged:
+                    table.staged[i] = slab.blocked(table.values[:, self._spans[i]], len(args[0]), self._cut)
+                rows = rows._replace(table=table.staged[i])
             yield jax.tree.map(np.asarray, slab.launch(kernel, options, self._cut, adding, rows, *args))
 
     def _slab(self, i: int) -> Slab:

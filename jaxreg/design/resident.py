@@ -11,7 +11,7 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from jaxreg.design import sampling
-from jaxreg.design.block import Block
+from jaxreg.design.block import Block, Table
 from jaxreg.design.dense import SWEEP_VECTORS, Dense, Options, power_of_two
 from jaxreg.design.rows import Moments
 
@@ -30,8 +30,11 @@ def _launch[T](
 class Resident(Dense):
     """All the rows are one block, so a pass is one launch. What is rare, such as QR, reads them back to the host."""
 
-    def sum[T](self, kernel: Callable[..., T], options: Options, *args: Any, table: Any = None) -> T:
-        return jax.device_get(_launch(kernel, options, self.dtype, self.far, self._arrays, *args, table=table))
+    def sum[T](self, kernel: Callable[..., T], options: Options, *args: Any, table: Table | None = None) -> T:
+        if table is not None and not table.staged:
+            table.staged[0] = jax.device_put(np.resize(table.values, (len(args[0]), self.rows)), self.X.device)
+        staged = table and table.staged[0]
+        return jax.device_get(_launch(kernel, options, self.dtype, self.far, self._arrays, *args, table=staged))
 
     def copied(self, dtype: type) -> "Resident":
         X = _launch(_matrix, (), dtype, True, self._arrays)

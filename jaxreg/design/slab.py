@@ -98,12 +98,13 @@ def copy(part: np.ndarray, cut: Cut) -> Window:
     return Window(cells, 0)
 
 
-def blocked(table: Shaped[np.ndarray, "n rows"], cut: Cut) -> Float[np.ndarray, "blocks n block_rows"]:
-    """Each block's own columns of a table, side by side."""
+def blocked(table: Shaped[np.ndarray, "n rows"], room: int, cut: Cut) -> Float[np.ndarray, "blocks room block_rows"]:
+    """Each block's own columns of a table, side by side. What fills the spare room is never used."""
     (n, rows), size = table.shape, cut.block_rows
-    found, (full, rest) = aligned((cut.blocks, n, size), np.float64, np.empty), divmod(rows, size)
-    found[:full] = table[:, : rows - rest].reshape(n, full, size).swapaxes(0, 1)
-    found[full : full + 1, :, :rest] = table[:, rows - rest :]
+    full, rest = divmod(rows, size)
+    found = aligned((cut.blocks, room, size), np.float64, np.empty)
+    found[:full, :n] = table[:, : rows - rest].reshape(n, full, size).swapaxes(0, 1)
+    found[full : full + 1, :n, :rest] = table[:, rows - rest :]
     return found
 
 

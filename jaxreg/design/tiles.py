@@ -12,9 +12,10 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Int, Shaped
+from jaxtyping import Array, Float, Int
 
 from jaxreg.compiling import compiled
+from jaxreg.design.block import Table
 from jaxreg.design.rows import Rows
 from jaxreg.design.slab import aligned
 
@@ -26,7 +27,6 @@ FEW_COLUMNS = 1 / 16  # the share of columns in use below which picking them out
 GRAM_ROWS = 512
 
 Thetas = Float[np.ndarray, "n outputs q"]
-Table = Shaped[np.ndarray, "n m"]
 
 
 def apply(
@@ -104,11 +104,13 @@ def predictors(design: Rows, thetas: Thetas) -> Float[np.ndarray, "outputs n m"]
 
 
 def sweep(
-    design: Rows, terms: Callable, options: tuple[Hashable, ...], thetas: Thetas, y: Table, weights: Table
+    design: Rows, terms: Callable, options: tuple[Hashable, ...], thetas: Thetas, table: Table | None
 ) -> tuple[Float[np.ndarray, " n"], Thetas]:
     """The weighted sums of the rows' values, and of their slopes times the rows. `terms` gives slopes and values."""
     n, outputs, q = thetas.shape
-    product = _Product(design, thetas)
+    product, own = _Product(design, thetas), {table.holds: table.values} if table else {}
+    y = own.get("y", design.y[None])
+    weights = own["weights"] if "weights" in own else design.weights[None] / np.float64(design.total)
 
     def sums(chunks: Iterator[slice]) -> np.ndarray:
         found = np.zeros((outputs * n, q + 1))

@@ -53,10 +53,10 @@ class Lockstep:
     ) -> list[Descent]:
         descents, plan, objective = [], None, self.part.objective
         for (x, found), own, progress in zip(starts, rates, progresses, strict=True):
-            plan = plan if plan and plan.x is x else Plan(x, found, x, found.grad)
-            descent = Descent.begin(
-                own, progress, progress.rule(objective)._replace(watch=0.0), curvature, plan, self.face
-            )
+            follows = plan is not None and plan.x is x
+            plan, rule = plan if plan and follows else Plan(x, found, x, found.grad), progress.rule(objective)
+            forecast = _forecast(*descents[-2:], own) if follows and len(descents) > 1 else None
+            descent = Descent.begin(own, progress, rule._replace(watch=0.0), curvature, plan, self.face, forecast)
             plan, self.face = descent.plan, descent.face
             if objective.family.quadratic and progress.n_iter < progress.max_iter and self._is_exact(descent):
                 progress.history[progress.n_iter :] = [descent.cost(x, found)] * 2
@@ -128,6 +128,14 @@ class Lockstep:
         floor = np.abs(grad + lasso.subgradient(rates.lasso, x, grad)) * part.objective.caution[part.columns]
         np.fill_diagonal(hessian, np.fmax(diagonal, floor - rates.ridge))
         return Curvature(hessian, x)
+
+
+def _forecast(before: Descent, last: Descent, rates: Rates) -> Entries | None:
+    """While no entry comes or goes, the slopes are linear in the L1 penalty."""
+    first, second, third = (each.lasso.sum() for each in (before.rates, last.rates, rates))
+    if not first > second > third:
+        return None
+    return last.plan.slope + (last.plan.slope - before.plan.slope) * (third - second) / (second - first)
 
 
 def _distance(descent: Descent, curvature: Curvature) -> float:

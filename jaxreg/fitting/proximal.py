@@ -63,12 +63,19 @@ class Descent:
 
     @classmethod
     def begin(
-        cls, rates: Rates, progress: Progress, rule: line.Rule, curvature: Curvature, start: Plan, face: Face | None
+        cls,
+        rates: Rates,
+        progress: Progress,
+        rule: line.Rule,
+        curvature: Curvature,
+        start: Plan,
+        face: Face | None,
+        forecast: Entries | None,
     ) -> "Descent":
         """`start` may hold another penalty's target, from which this one's is soon found, and `face` its factor."""
         if face is None or face.hessian is not curvature.hessian or not np.array_equal(face.ridge, rates.ridge):
             face = Face(curvature.hessian, rates.ridge)
-        return cls(rates, progress, rule, curvature, face, _improve(start, rates, face))
+        return cls(rates, progress, rule, curvature, face, _improve(start, rates, face, forecast))
 
     @property
     def trial(self) -> Entries:
@@ -105,7 +112,7 @@ class Descent:
         self.gaps.append(self.progress.gap)
 
 
-def _improve(plan: Plan, rates: Rates, face: Face) -> Plan:
+def _improve(plan: Plan, rates: Rates, face: Face, forecast: Entries | None = None) -> Plan:
     model = lasso.Model(face.hessian, rates.ridge, rates.lasso, face.solve)
-    target, slope = lasso.minimise(model, plan.target, plan.slope + rates.ridge * plan.target)
+    target, slope = lasso.minimise(model, plan.target, plan.slope + rates.ridge * plan.target, forecast)
     return plan._replace(target=target, slope=slope - rates.ridge * target)

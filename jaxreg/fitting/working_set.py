@@ -43,7 +43,7 @@ class WorkingSet:
         """That of the unpenalised cost."""
         design, family = self.design, self.objective.family
         if family.quadratic:
-            return np.array(design.moments().gram)
+            return np.require(design.moments().gram, requirements="W")
         z, shares = self.predictors([x]), design.weights / np.float64(design.total)
 
         def curvatures(rows: slice, output: int) -> Float[np.ndarray, "outputs rows"]:
@@ -53,7 +53,7 @@ class WorkingSet:
 
         if design.outputs == 1:
             weights = np.maximum(curvatures(slice(None), 0)[0], 0)
-            return np.array(replace(design, weights=weights, total=1.0).moments().gram)
+            return np.require(replace(design, weights=weights, total=1.0).moments().gram, requirements="W")
         return tiles.gram_of_entries(design, curvatures, self.outputs, self._places)
 
     def _thetas(self, points: list[Entries]) -> Float[np.ndarray, "points outputs q"]:

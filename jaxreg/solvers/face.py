@@ -12,6 +12,7 @@ SPARE = 32  # rows of room, beyond a share of those in use
 LATE = 16  # this many of the latest entries are quicker to factorise again than to rotate around
 INFLATED = 1e8  # a root that has been this large keeps too few digits when entries are rotated out of it
 MANY = 0.25  # of the entries; when more leave, a fresh start is quicker
+FEW = 3  # vectors, which BLAS multiplies sooner one by one than it packs the matrix for them all
 
 
 class Face:
@@ -74,10 +75,14 @@ class Face:
         rows *= self.scale[order]
         np.fill_diagonal(rows[:, k:], 1 + self.damping)
         W = self.root[:k, :k]
-        border = rows[:, :k] @ W.T
+        border = _times(rows[:, :k], W.T)
         corner = inverse_root(rows[:, k:] - border @ border.T if k else rows)
         if np.isnan(corner[-1, -1]) and self.damping < n:
             self.order, self.rotated, self.damping = order[:0], 0, 100 * self.damping
             return self._border(order)
-        self.root[:k, k:n], self.root[k:n, :k], self.root[k:n, k:n] = 0, -(corner @ border) @ W, corner
+        self.root[:k, k:n], self.root[k:n, :k], self.root[k:n, k:n] = 0, _times(-corner @ border, W), corner
         self.order, self.inflation[k:n] = order, np.vecdot(self.root[k:n, :n], self.root[k:n, :n])
+
+
+def _times(vectors: Float[np.ndarray, "b k"], W: Float[np.ndarray, "k k"]) -> Float[np.ndarray, "b k"]:
+    return vectors @ W if len(vectors) > FEW else (vectors[:, None] @ W)[:, 0]

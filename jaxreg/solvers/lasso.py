@@ -38,9 +38,12 @@ class State(NamedTuple):
     rounds: Any  # that are left; 0 once it is done
 
 
-def minimise(model: Model, x: Entries, slope: Entries) -> tuple[Entries, Entries]:
-    """From `x`, where the model has this `slope`, to the least point and the slope there."""
-    signs = _admit(model, x, slope)
+def minimise(model: Model, x: Entries, slope: Entries, forecast: Entries | None = None) -> tuple[Entries, Entries]:
+    """From `x`, where the model has this `slope`, to the least point and the slope there.
+
+    A `forecast` of that last slope picks a better first face.
+    """
+    signs = _admit(model, x, slope if forecast is None else forecast)
     state = State(x, slope, signs, signs + 3, np.int32(SPARE_ROUNDS + 2 * len(x)))
     return repeat(lambda state: state.rounds > 0, lambda state: _round(model, state), state)[:2]
 
