@@ -63,7 +63,7 @@ def test_fit_refuses(arguments, message):
 
 
 def test_fit_cannot_be_traced():
-    with pytest.raises(TypeError, match="use jaxreg.solve"):
+    with pytest.raises(TypeError, match="solve under jit"):
         jax.jit(lambda X: jaxreg.fit(X, Y))(X)
 
 
