@@ -9,6 +9,11 @@ from jax.core import Tracer
 from jaxtyping import Bool, Shaped
 
 SCAN_CELLS = 2**20  # a search of an array holds this many flags at a time
+FINITE = "values must be finite, so drop or fill it"
+
+
+def is_sparse(value: Any) -> bool:
+    return hasattr(value, "tocsr")
 
 
 def as_array(name: str, value: Any) -> Shaped[np.ndarray, "..."]:
@@ -17,7 +22,7 @@ def as_array(name: str, value: Any) -> Shaped[np.ndarray, "..."]:
         return value
     if isinstance(value, Tracer):
         raise TypeError(f"{name} is being traced; use jaxreg.solve under jit, vmap and grad")
-    if hasattr(value, "toarray"):
+    if is_sparse(value):
         raise TypeError(f"{name} is a sparse matrix, but a dense array is needed; pass {name}.toarray()")
     if np.ma.isMaskedArray(value):
         refuse(name, np.ma.getdata(value), np.ma.getmaskarray(value), "it is masked; drop or fill it")
@@ -59,13 +64,18 @@ def refuse(name: str, array: np.ndarray, bad: Bool[np.ndarray, "..."], remedy: s
         raise ValueError(f"{name}{place} is {value} ({words}); {remedy}" if place else f"{name} is {value}; {remedy}")
 
 
-def require_finite(name: str, array: np.ndarray) -> None:
+def require_finite(name: str, array: Any) -> None:
     """Raise at the first NaN or infinity."""
-    if array.dtype.kind == "f":
+    if is_sparse(array):
+        if (bad := ~np.isfinite(array.data)).any():
+            row = int(np.searchsorted(array.indptr, np.argmax(bad), "right")) - 1
+            part = array[row : row + 1].toarray()
+            refuse(name, part, ~np.isfinite(part), FINITE, row)
+    elif array.dtype.kind == "f":
         rows = max(1, SCAN_CELLS // max(1, array[:1].size))
         for start in range(0, len(array), rows):
             part = array[start : start + rows]
-            refuse(name, part, ~np.isfinite(part), "values must be finite, so drop or fill it", start)
+            refuse(name, part, ~np.isfinite(part), FINITE, start)
 
 
 def nonnegative(name: str, value: Any) -> float:

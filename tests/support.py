@@ -109,3 +109,13 @@ def assert_same(found, wanted, tol=1e-7):
     np.testing.assert_allclose(found.coef, wanted.coef, rtol=tol, atol=tol)
     np.testing.assert_allclose(found.intercept, wanted.intercept, rtol=tol, atol=tol)
     np.testing.assert_allclose(found.cost, wanted.cost, rtol=tol)
+
+
+def thinned(family, m=30_000):
+    """Two thirds of the cells are zero."""
+    X, y = problem(family, m, 40)
+    return X * (np.random.default_rng(0).random(X.shape) < 1 / 3), y
+
+
+def in_batches(*arrays, size=701):
+    return [[None if each is None else each[i : i + size] for each in arrays] for i in range(0, len(arrays[1]), size)]

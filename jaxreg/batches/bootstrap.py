@@ -119,7 +119,7 @@ def bootstrap(
         raise ValueError(f"{count:,} resamples would hold more than {MAX_CELLS:,} coefficients; lower n_resamples")
 
     def arrays(places: np.ndarray) -> tuple:
-        times = np.fromiter(map(resampler.times, places), (float, len(problem.X)), len(places))
+        times = np.fromiter(map(resampler.times, places), (float, problem.rows), len(places))
         return (
             problem.X,
             problem.target.y,

@@ -6,6 +6,7 @@ Every step uses that Hessian, so an iteration of many problems is two matrix pro
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
@@ -13,7 +14,7 @@ from jaxtyping import Bool, Float, Int
 from jaxreg.batches.fits import Fits
 from jaxreg.design import tiles
 from jaxreg.design.block import Table
-from jaxreg.design.dense import SWEEP_VECTORS
+from jaxreg.design.dense import SWEEP_VECTORS, Dense
 from jaxreg.design.workers import in_rounds
 from jaxreg.families import Family
 from jaxreg.meter import Advance
@@ -49,9 +50,13 @@ class Chord:
         constant = (objective.design.columns.gain == 0)[:-1].any() and not objective.ridge.any()
         return None if found.weak or constant or not np.isfinite(root).all() else cls(objective, theta, root.T @ root)
 
+    @property
+    def design(self) -> Dense:
+        return cast(Dense, self.objective.design)
+
     def leverages(self) -> Float[np.ndarray, " m"]:
         """About how much of the curvature in its own direction each row gives."""
-        design, (outputs, q) = self.objective.design, self.start.shape
+        design, (outputs, q) = self.design, self.start.shape
         z, shares = design.predictors(self.start[None]), design.weights / np.float64(design.total)
         found = np.zeros(design.rows)
         for k in range(outputs):
@@ -62,7 +67,7 @@ class Chord:
 
     def run(self, tables: Tables, limits: Limits, fits: Fits, advance: Advance) -> Iterator[int]:
         """Put the optima in `fits`, and give the places of the problems that this Hessian does not serve."""
-        design = self.objective.design
+        design = self.design
         size = max(1, min(CHUNK_PROBLEMS, CHUNK_CELLS // design.rows))
 
         def work(chunk: int) -> tuple:
@@ -76,13 +81,13 @@ class Chord:
             if self.objective.family.symmetric:
                 coef, b = coef - coef.mean(axis=1, keepdims=True), b - b.mean(axis=1, keepdims=True)
             fits.put_converged(places[good], coef.mT, b, costs[good], n_iter[good])
-            advance(np.count_nonzero(good))
+            advance(int(good.sum()))
             yield from places[~good].tolist()
 
     @cached_property
     def _terms(self) -> Float[np.ndarray, "m 1+n"] | None:
         """Each row's loss and gradient at the start, which every resample shares. None if they take too much room."""
-        design, family = self.objective.design, self.objective.family
+        design, family = self.design, self.objective.family
         if design.rows * self.start.size > CHUNK_CELLS:
             return None
         z, present = design.predictors(self.start[None]), design.weights > 0
@@ -103,7 +108,7 @@ class Chord:
                 sums = table.values @ self._terms
                 cost, grad = sums[:, 0], sums[:, 1:].reshape(len(held), *self.start.shape)
             else:
-                cost, grad = objective.design.sweep(Family.slopes, (objective.family,), thetas[held], table)
+                cost, grad = self.design.sweep(Family.slopes, (objective.family,), thetas[held], table)
             cost, grad = cost[np.searchsorted(held, live)], grad[np.searchsorted(held, live)]
             pull = objective.ridge * thetas[live]
             cost, grad = cost + np.sum(pull * thetas[live], axis=(1, 2)) / 2, (grad + pull).reshape(len(live), -1)

@@ -14,6 +14,7 @@ from jaxreg.batches.path import Path, follow
 from jaxreg.design import tiles
 from jaxreg.design.workers import float64_scope
 from jaxreg.families import Family
+from jaxreg.fitting import inputs
 from jaxreg.fitting.estimation import estimate
 from jaxreg.fitting.penalty import Penalty
 from jaxreg.fitting.problem import Problem, limits
@@ -81,9 +82,8 @@ def cross_validate(
     rule, parts = Limits(*limits(tol, max_iter, problem.tol)), fold_rows.read(folds, problem, seed)
     if score not in (scores := list(SCORES)[: 1 + (problem.target.totals is not None)]):
         raise ValueError(f"score is {score!r}, but for this y it must be {' or '.join(map(repr, scores))}")
-    sizes = np.array(
-        [len(each.test) if weights is None else problem.weights[each.test].sum(dtype=float) for each in parts]
-    )  # pyright: ignore
+    each_weight = np.ones(problem.rows) if problem.weights is None else problem.weights
+    sizes = np.array([each_weight[each.test].sum(dtype=float) for each in parts])
     if not sizes.all():
         raise ValueError(f"fold {np.argmin(sizes)} has no rows with weight to test on")
 
@@ -92,7 +92,7 @@ def cross_validate(
         with meter("cross_validate", len(parts) * len(grid.l1)) as advance:
             for k, fold in enumerate(parts):
                 try:
-                    training = problem.reweighted(fold.training(len(problem.X)))
+                    training = problem.reweighted(fold.training(problem.rows))
                 except ValueError as error:
                     raise ValueError(f"without fold {k}, {error}; merge rare classes, or pass other folds") from None
                 found.append(follow(training, training.unpenalised(), penalty, grid, rule, advance))
@@ -113,10 +113,14 @@ def cross_validate(
 def _score(problem: Problem, path: Path, rows: Int[np.ndarray, " n"], score: str) -> Float[np.ndarray, " penalties"]:
     outputs, total = problem.target.outputs, np.zeros(len(path))
     shares = np.ones(len(rows)) if problem.weights is None else problem.weights[rows].astype(float)
-    coef = np.moveaxis(path.coef.reshape(len(path), -1, outputs), 2, 0)
-    shares, size = shares / shares.sum(), max(1, SCORED_CELLS // max(coef.shape[2], len(path) * outputs))
+    coef = np.moveaxis(path.coef.reshape(len(path), -1, outputs), 0, 2).reshape(problem.X.shape[1], -1)
+    shares, size = (
+        shares / shares.sum(),
+        max(1, SCORED_CELLS // max(problem.X.size // problem.rows, len(path) * outputs)),
+    )
     for part in (slice(first, first + size) for first in range(0, len(rows), size)):
-        z = coef @ np.asarray(problem.X[rows[part]], float).T + path.intercept.reshape(-1, outputs).T[..., None]
+        z = (inputs.on_host(problem.X[rows[part]]) @ coef).reshape(-1, outputs, len(path)).transpose(1, 2, 0)
+        z = z + path.intercept.reshape(-1, outputs).T[..., None]
         z, y = z if problem.offset is None else z + problem.offset[rows[part]].T[:, None], problem.target.y[rows[part]]
         if score == "loss":
             total += tiles.apply(Family.slopes, (problem.family,), z, y, shares[part])[1].sum(axis=1)

@@ -34,10 +34,12 @@ class Fits:
     @classmethod
     def blank(cls, count: int, like: Problem, l1: Amount, l2: Amount) -> Self:
         outputs = (like.target.outputs,) * (like.target.outputs > 1)
-        arrays = [np.full((count, *shape), np.nan) for shape in ((like.X.shape[1], *outputs), outputs, ())]
-        shared = {"l1": l1, "l2": l2, "had_offset": like.offset is not None, "own": like.own}
+        coef, intercept, cost = [
+            np.full((count, *shape), np.nan) for shape in ((like.X.shape[1], *outputs), outputs, ())
+        ]
+        shared = {"l1": l1, "l2": l2, "had_offset": like.has_offset, "own": like.own}
         status = statuses(np.full(count, Code.INVALID))
-        return cls(like.family.name, *arrays, np.zeros(count, int), status, like.target.classes, shared)
+        return cls(like.family.name, coef, intercept, cost, np.zeros(count, int), status, like.target.classes, shared)
 
     @property
     def converged(self) -> Bool[np.ndarray, " n"]:

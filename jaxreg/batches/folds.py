@@ -24,7 +24,7 @@ class Fold(NamedTuple):
 
 def read(folds: Any, problem: Problem, seed: int) -> list[Fold]:
     """From a count, a label for each row, pairs of training and test rows, or a splitter of scikit-learn's."""
-    m = len(problem.X)
+    m = problem.rows
     if isinstance(folds, Integral | float | str) or folds is None:
         return _by_label(_dealt(checks.whole("folds", folds, 2), problem, checks.whole("seed", seed, 0)))
     if hasattr(folds, "split"):
@@ -40,7 +40,7 @@ def read(folds: Any, problem: Problem, seed: int) -> list[Fold]:
 
 def _dealt(count: int, problem: Problem, seed: int) -> Int[np.ndarray, " m"]:
     """Shuffled, then dealt out class by class, so that every fold has its share of each."""
-    m, weights = len(problem.X), problem.weights
+    m, weights = problem.rows, problem.weights
     present = np.arange(m) if weights is None else np.flatnonzero(weights)
     if count > len(present):
         raise ValueError(f"folds is {count}, but there are only {len(present)} rows to share out")

@@ -8,6 +8,7 @@ from jaxtyping import Float
 
 from jaxreg import checks
 from jaxreg.design import tiles
+from jaxreg.design.dense import Dense
 from jaxreg.families import Family
 from jaxreg.fitting import outcome, screening, strategy
 from jaxreg.fitting.penalty import Penalty
@@ -54,7 +55,7 @@ def read(l1: Any, l2: Any, problem: Problem, penalty: Penalty, prepared: tuple[O
             raise ValueError(f"{counts[0]} asks for {count:,} penalties, but the limit is {MAX_COUNT:,}")
         ends = (_l1_ends if counts == ["l1"] else _l2_ends)(problem, penalty, *(prepared or problem.unpenalised()))
         if not np.isfinite(ends).all():
-            checks.require_finite("X", np.asarray(problem.X))
+            problem.require_finite()
         if not 0 < ends[1] < ends[0] < np.inf:
             raise ValueError(f"no penalised column bears on y, so no grid suits; pass a sequence for {counts[0]}")
         values[counts[0]] = np.geomspace(*ends, count)
@@ -81,7 +82,7 @@ def _l1_ends(problem: Problem, penalty: Penalty, objective: Objective, theta: Th
     rates = penalty._replace(l1=1.0, l2=0.0).rates(penalty.units(design))
     exempt = outcome.exempt_fit(objective, rates, theta, strategy.automatic(problem.target.rarest))
     point = screening.evaluate(objective, [exempt.theta])[0]
-    if point[1].finite and (design.offset is not None or problem.own) and exempt.theta is theta:
+    if point[1].finite and (problem.has_offset or problem.own) and exempt.theta is theta:
         barred = rates._replace(lasso=np.where(rates.lasso > 0, np.finfo(float).max / design.width, 0))
         null = next(screening.follow(objective, theta, [(barred, Progress(theta, SMALL_TOL, MAX_ITER))], 1))
         point = screening.evaluate(objective, [null.theta])[0]
@@ -97,11 +98,11 @@ def _l1_ends(problem: Problem, penalty: Penalty, objective: Objective, theta: Th
 def _l2_ends(problem: Problem, penalty: Penalty, objective: Objective, theta: Theta) -> tuple[float, float]:
     design = objective.design
     ridge = penalty._replace(l1=0.0, l2=1.0).rates(penalty.units(design)).ridge
-    z = np.broadcast_to(theta[:, -1:], (design.outputs, design.rows)) + (
-        0 if design.offset is None else design.offset.T
-    )
-    curvature = tiles.apply(
-        Family.curvatures, (problem.family,), z[:, None], design.y, design.weights / design.total, 0
-    )
-    along = abs(curvature[0][0].sum()) * design.columns.power[ridge > 0] / ridge[ridge > 0]
+
+    def curvature(part: Dense) -> float:
+        z = np.broadcast_to(theta[:, -1:], (part.outputs, part.rows)) + (0 if part.offset is None else part.offset.T)
+        shares = part.weights / part.total
+        return tiles.apply(Family.curvatures, (problem.family,), z[:, None], part.y, shares, 0)[0][0].sum()
+
+    along = abs(design.add_up(curvature)) * design.columns.power[ridge > 0] / ridge[ridge > 0]
     return L2_RANGE[0] * along.max(initial=0), L2_RANGE[1] * along.min(initial=np.inf)

@@ -57,7 +57,7 @@ def fit_many(
 def _least_squares(stack: Stack, penalty: Penalty, rule: Limits, fits: Fits, advance: Advance) -> Iterable[int]:
     """Targets that share X and the weights share one factorisation. Gives the places of those that are left."""
     like, everything = stack.like, range(len(fits))
-    shared = stack.X.ndim == 2 and np.ndim(stack.weights) < 2
+    shared = stack.X.ndim == 2 and (stack.weights is None or stack.weights.ndim == 1)
     if not (like.family.quadratic and shared) or np.any(penalty.l1) or like.X.shape[1] >= chord.MAX_PARAMETERS:
         return everything
     objective, theta = replace(like, target=Targets(np.zeros(len(like.X)), 1), offset=None).unpenalised()

@@ -49,7 +49,7 @@ class Path(Fits):
 
 def fit_path(
     X: Any,
-    y: Any,
+    y: Any = None,
     family: str | Family = "linear",
     *,
     l1: Any = None,
@@ -61,6 +61,8 @@ def fit_path(
     intercept: bool = True,
     tol: float | None = None,
     max_iter: int | None = None,
+    devices: Any = None,
+    distributed: bool = False,
 ) -> Path:
     """`fit` for each of a run of penalties, each started from its neighbour's optimum.
 
@@ -71,7 +73,7 @@ def fit_path(
     >>> path.coef.round(6).ravel()
     array([0. , 0.5, 2. ])
     """
-    problem = Problem.read(X, y, family, weights, offset, intercept)
+    problem = Problem.read_anywhere(X, y, family, weights, offset, intercept, devices, distributed)
     penalty = Penalty.read(0.0, 0.0, penalty_factors, standardize, problem.X.shape[1])
     rule = Limits(*limits(tol, max_iter, problem.tol))
     with float64_scope():

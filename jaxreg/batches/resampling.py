@@ -15,12 +15,12 @@ class Resampler(NamedTuple):
     seed: int
     rows: int
     units: Int[np.ndarray, " m"] | None = None  # which each row belongs to, where rows are not drawn one by one
-    count: int = 0  # of those; rows without weight belong to one more, which is never drawn
+    n_units: int = 0  # rows without weight belong to one more, which is never drawn
     frequencies: Float[np.ndarray, " m"] | None = None
 
     @classmethod
     def read(cls, problem: Problem, seed: int, cluster: Any, weights_are: str | None) -> "Resampler":
-        m, weights, seed = len(problem.X), problem.weights, checks.whole("seed", seed, 0)
+        m, weights, seed = problem.rows, problem.weights, checks.whole("seed", seed, 0)
         weights_are = meaning_of_weights(problem.family, weights is not None, weights_are)
         if cluster is None and weights is not None and weights_are == "frequency":
             checks.refuse("weights", weights, weights % 1 != 0, "frequencies must be whole numbers")
@@ -46,7 +46,7 @@ class Resampler(NamedTuple):
             return rng.multinomial(int(total), self.frequencies / total) / np.maximum(self.frequencies, 1)
         if self.units is None:
             return np.bincount(rng.integers(self.rows, size=self.rows), minlength=self.rows)
-        return np.bincount(rng.integers(self.count, size=self.count), minlength=self.count + 1)[self.units]
+        return np.bincount(rng.integers(self.n_units, size=self.n_units), minlength=self.n_units + 1)[self.units]
 
     def by_unit(self, values: Float[np.ndarray, " m"]) -> Float[np.ndarray, " m"]:
         """For each row, the sum over the rows that are drawn with it."""

@@ -10,6 +10,7 @@ import numpy as np
 from jaxtyping import Array, Int
 
 from jaxreg.batches.fits import Fits
+from jaxreg.checks import is_sparse
 from jaxreg.compiling import compiled
 from jaxreg.design.build import is_accelerator
 from jaxreg.design.dense import power_of_two
@@ -35,7 +36,9 @@ RANKS = (2, 1, 1, 2)
 
 def suits(like: Problem, count: int) -> bool:
     (m, p), outputs = like.X.shape, like.target.outputs
-    return count >= WORTH_COMPILING and max(m, outputs * (p + 1)) * (outputs * max(p + 1, 8)) ** 2 <= SMALL_WORK
+    if count < WORTH_COMPILING or is_sparse(like.X):
+        return False
+    return max(m, outputs * (p + 1)) * (outputs * max(p + 1, 8)) ** 2 <= SMALL_WORK
 
 
 def run(
@@ -50,12 +53,12 @@ def run(
 
     def work(chunk: int) -> tuple:
         some = places[chunk * size : (chunk + 1) * size]
-        data = Data(*map(partial(_staged, size), arrays(some), RANKS), *penalty[:3])
+        data = Data._make((*map(partial(_staged, size), arrays(some), RANKS), *penalty[:3]))
         return some, *(np.asarray(each)[: len(some)] for each in _solve(form, device, data, limits, len(some)))
 
     for some, good, *figures in in_rounds(work, -(-len(places) // size)):
         fits.put_converged(some[good], *(each[good] for each in figures))
-        advance(np.count_nonzero(good))
+        advance(int(good.sum()))
         yield from some[~good].tolist()
 
 
@@ -72,14 +75,14 @@ def _staged(size: int, array: Any, rank: int) -> Any:
 @compiled(static=2)
 def _solve(form: Form, abreast: bool, data: Data, limits: Limits, count: Array) -> tuple:
     """On a CPU one problem at a time stays in the cache, and none waits for a slower one."""
-    own = [each is not None and each.ndim > rank for each, rank in zip(data, RANKS, strict=False)]
-    size = len(data[own.index(True)])
+    own = {
+        name: each for (name, each), rank in zip(data._asdict().items(), RANKS, strict=False) if np.ndim(each) > rank
+    }
+    size = len(next(iter(own.values())))
 
     @jax.jit  # so that it is traced once
     def one(i: Array) -> tuple:
-        task = prepare(
-            form, Data(*(each[i] if mine else each for each, mine in zip(data, own, strict=False)), *data[4:])
-        )
+        task = prepare(form, data._replace(**{name: each[i] for name, each in own.items()}))
         end = descend(form, Method("newton"), task, limits, patient=False)
         constant = jnp.any((task.tiny + task.rates.ridge + task.rates.lasso == 0)[:-1])  # and has no penalty
         plain = (end.code == Code.CONVERGED) & ~task.one_sided & ~constant

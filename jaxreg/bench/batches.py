@@ -94,14 +94,14 @@ def _sklearn_cv(solver: str, problem: Problem, tol: float) -> Answer:
     from sklearn.linear_model import LogisticRegressionCV  # pyright: ignore[reportMissingImports]
     from sklearn.model_selection import PredefinedSplit  # pyright: ignore[reportMissingImports]
 
-    strengths = RIDGES * len(problem.y) * (1 - 1 / FOLDS)
+    strengths: Any = RIDGES * len(problem.y) * (1 - 1 / FOLDS)
     options: Any = {"cv": PredefinedSplit(_fold_labels(problem)), "scoring": "neg_log_loss", "max_iter": peers.MAX_ITER}
     model: Any = LogisticRegressionCV(alphas=strengths, solver=solver, tol=tol, **options).fit(problem.X, problem.y)
     found = model.coefs_paths_.reshape(FOLDS * len(RIDGES), -1)
     return found[:, :-1], found[:, -1]
 
 
-def _lassos(problem: Problem) -> np.ndarray:
+def _lassos(problem: Problem) -> Any:
     """The usual grid. Everyone works it out inside their own time."""
     (m, p), y = problem.X.shape, problem.y
     slopes = np.einsum("m,mp->p", y - y.mean(), problem.X)  # BLAS would leave its threads spinning

@@ -89,6 +89,20 @@ def business(m: int, measures: int, levels: tuple[int, ...], seed: int) -> Probl
     return Problem(X, y, "logistic")
 
 
+def words(m: int, p: int, per_row: int, seed: int = 0) -> Problem:
+    """A sparse table of rows of unit length, whose columns have Zipf's frequencies, flattened for the commonest."""
+    from scipy.sparse import csr_array
+
+    rng, flat = np.random.default_rng(seed), 1000
+    # Each row draws one column from each of `per_row` equally likely ranges, so none repeats.
+    edges = (flat * (1 + p / flat) ** np.linspace(0, 1, per_row + 1) - flat).round().astype(np.int32)
+    columns = rng.integers(edges[:-1], edges[1:], (m, per_row), np.int32)
+    values = rng.uniform(0.5, 1.5, (m, per_row))
+    values /= np.sqrt(np.vecdot(values, values))[:, None]
+    X: Any = csr_array((values.ravel(), columns.ravel(), per_row * np.arange(m + 1, dtype=np.int32)), (m, p))
+    return Problem(X, _targets(X, "logistic", 2, rng), "logistic")
+
+
 def digits(folder: Path, task: str) -> Problem:
     data = read_folder(folder)
     X, y = data.train_images / 255, data.train_labels.astype(np.int64)

@@ -57,8 +57,22 @@ class Block(NamedTuple):
         theta = theta * self.gain[None]
         coef = theta[:, :-1]
         intercept = theta[:, -1] - jnp.sum(coef * self.shift[None], axis=1)
-        z = _product(coef, self.X, axis=1) + intercept[:, None]
+        z = self.product(coef, axis=1) + intercept[:, None]
         return jnp.where(self.weights[None] > 0, z, 0)
+
+    def product(self, vectors: Float[Array, "k n"], axis: int) -> Array:
+        """Each vector times X, summed along one of X's axes."""
+        X = self.X
+        vectors, subscripts = vectors.astype(X.dtype), ("...m,mp->...p", "...p,mp->...m")[axis]
+        if len(vectors) > 1:
+            return contract(subscripts, vectors, X)
+
+        def on_cpu() -> Array:  # XLA's own product with one vector takes up to three times as long as these
+            if axis == 1:
+                return jnp.sum(X * vectors, axis)  # fast only with the options of `compiled`
+            return contract(subscripts, jnp.tile(vectors, (2, 1)), X)[0]
+
+        return jax.lax.platform_dependent(cpu=on_cpu, default=lambda: contract(subscripts, vectors[0], X))[None]
 
     def weigh(self, values: Float[Array, "... rows"]) -> Float[Array, "... rows"]:
         """The values times the rows' weights, and zero in rows without any, where a loss may be infinite."""
@@ -71,7 +85,7 @@ class Block(NamedTuple):
     def pull_back(self, r: Float[Array, "k rows"]) -> Float[Array, "k q"]:
         """Each of k vectors times the matrix."""
         total = jnp.sum(r, axis=1, keepdims=True)
-        moment = _product(r, self.X, axis=0) - total * self.shift[None]
+        moment = self.product(r, axis=0) - total * self.shift[None]
         return jnp.concatenate([moment, total], axis=1) * self.gain[None]
 
     def sweep(
@@ -93,6 +107,10 @@ class Block(NamedTuple):
     def standardised(self) -> Float[Array, "rows p"]:
         """The matrix without its last column."""
         return jnp.where(self.weights[:, None] > 0, (self.X - self.shift[None]) * self.gain[None, :-1], 0)
+
+    def reach(self) -> Float[Array, " rows"]:
+        """How far out each row's furthest value lies."""
+        return jnp.abs(self.standardised()).max(axis=1, initial=0)
 
     def gram(self, h: Float[Array, " rows"]) -> Float[Array, "q q"]:
         """Xᵀ diag(h) X for the standardised matrix."""
@@ -128,17 +146,3 @@ class Block(NamedTuple):
     def _select(self, pick: Callable[[Array, int], Array]) -> "Block":
         offset = None if self.offset is None else pick(self.offset, 1)
         return self._replace(X=pick(self.X, 0), y=pick(self.y, 0), weights=pick(self.weights, 0), offset=offset)
-
-
-def _product(vectors: Float[Array, "k n"], X: Float[Array, "rows p"], axis: int) -> Array:
-    """Each vector times X, summed along one of X's axes."""
-    vectors, subscripts = vectors.astype(X.dtype), ("...m,mp->...p", "...p,mp->...m")[axis]
-    if len(vectors) > 1:
-        return contract(subscripts, vectors, X)
-
-    def on_cpu() -> Array:  # XLA's own product with one vector takes up to three times as long as these
-        if axis == 1:
-            return jnp.sum(X * vectors, axis)  # fast only with the options of `compiled`
-        return contract(subscripts, jnp.tile(vectors, (2, 1)), X)[0]
-
-    return jax.lax.platform_dependent(cpu=on_cpu, default=lambda: contract(subscripts, vectors[0], X))[None]

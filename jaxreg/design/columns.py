@@ -1,7 +1,7 @@
 """The change of units that lets the solvers ignore each column's location and scale."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float, Int, Shaped
@@ -27,11 +27,34 @@ class Columns(NamedTuple):
     typical: Float[np.ndarray, " q"]  # Σx² / Σ|x|: 1 for an indicator, far less for a heavy tail
     rare: Bool[np.ndarray, " q"]  # varies in so few rows that a uniform sample may miss it
 
+    @classmethod
+    def of(
+        cls,
+        shift: np.ndarray,
+        reach: np.ndarray,
+        intercept: bool,
+        first: Any,
+        second: Any,
+        rows: int,
+        rare: Any,
+        least: float,
+    ) -> "Columns":
+        """From the sums of |x| and x² over some changed rows. No column has less power than `least`."""
+        gain, (power, typical) = np.zeros(len(shift) + 1), np.ones((2, len(shift) + 1))
+        np.divide(1, reach, out=gain[:-1], where=reach != 0)
+        gain[-1], power[:-1] = intercept, np.maximum(second / rows, least)
+        np.divide(second, first, out=typical[:-1], where=second > 0)
+        return cls(shift, gain, power, typical, np.append(rare, False))
+
     @property
     def far(self) -> bool:
         """Whether the change must be made to X itself, because making it to X's products would lose too much."""
         gain = self.gain[:-1]
         return bool(np.any((np.abs(self.shift) * gain > FAR) | (gain > VAST) | ((gain > 0) & (gain < 1 / VAST))))
+
+    def wild(self, low: Any, high: Any) -> Int[np.ndarray, " n"]:
+        """The columns whose extremes lie vastly further out than their unit."""
+        return np.flatnonzero(np.maximum(high - self.shift, self.shift - low) * self.gain[:-1] > WILD)
 
     def identity(self) -> "Columns":
         """The columns of a matrix that has been through this change."""
@@ -45,23 +68,18 @@ class Columns(NamedTuple):
 
     def change_sums(self, sums: Float[np.ndarray, "... q"]) -> Float[np.ndarray, "... q"]:
         """A vector's products with X and a column of ones, in the changed units."""
-        return (sums - sums[..., -1:] * np.append(self.shift, 0)) * self.gain
+        return (sums - sums[..., -1:] * np.append(self.shift, 0) if self.shift.any() else sums) * self.gain
 
-    def change_gram(self, gram: Float[np.ndarray, "q q"]) -> tuple[Float[np.ndarray, "q q"], float]:
-        """The Gram matrix of X and a column of ones in the changed units, in place, and how much cancelled."""
-        shift, loss = np.append(self.shift, 0), 1.0
+    def change_gram(self, gram: Float[np.ndarray, "q q"]) -> Float[np.ndarray, "q q"]:
+        """The Gram matrix of X and a column of ones in the changed units, overwriting it."""
+        shift = np.append(self.shift, 0)
         if shift.any():
-            before, edge = np.diagonal(gram).copy(), gram[-1] - shift * gram[-1, -1] / 2
-            gram = gram.astype(np.float64, copy=False)
+            gram, edge = gram.astype(np.float64, copy=False), gram[-1] - shift * gram[-1, -1] / 2
             gram -= np.column_stack([shift, edge]) @ np.stack([edge, shift])
-            varying = self.gain > 0
-            loss = float(
-                np.max(before[varying] / np.abs(np.diagonal(gram)[varying]).clip(1e-8 * before[varying] + 1e-300))
-            )
         if (self.gain != 1).any():
             gram *= self.gain[:, None].astype(gram.dtype)
             gram *= self.gain.astype(gram.dtype)
-        return gram, max(loss, 1.0)
+        return gram
 
     def change(self, coef: Float[np.ndarray, "k p"], b: Float[np.ndarray, " k"]) -> Float[np.ndarray, "k q"]:
         """The inverse of `restore`."""
@@ -74,41 +92,58 @@ class Columns(NamedTuple):
         return theta[:, :-1], theta[:, -1] - theta[:, :-1] @ self.shift
 
 
+def sample_of(X: Shaped[Any, "m p"], weights: Shaped[np.ndarray, " m"] | None) -> tuple[Float[np.ndarray, "n p"], int]:
+    """Evenly spaced rows that have weight, and how many have."""
+    present = None if weights is None or weights.all() else np.flatnonzero(weights)
+    m = len(X) if present is None else len(present)
+    stride = max(1, -(-m // max(MEDIAN_ROWS, min(SAMPLE_ROWS, SAMPLE_CELLS // max(X.shape[1], 1)))))
+    return np.asarray(X[::stride] if present is None else X[present[::stride]], np.float64), m
+
+
+def medians(sample: Float[np.ndarray, "n p"]) -> Float[np.ndarray, " p"]:
+    """Unlike a mean, a median ignores outliers and takes a constant column to exactly zero."""
+    few = sample[:: -(-len(sample) // MEDIAN_ROWS)]
+    return np.sort(few, axis=0)[len(few) // 2]
+
+
 def measure(
-    X: Shaped[np.ndarray, "m p"],
-    weights: Shaped[np.ndarray, " m"] | None,
+    sample: Float[np.ndarray, "n p"],
+    rows: int,
     intercept: bool,
+    shift: Float[np.ndarray, " p"],
     extremes: Callable[[], tuple[np.ndarray, np.ndarray]],
 ) -> Columns:
-    """Choose the units from a sample of rows, and from all rows' `extremes` only if it shows too little."""
-    present = None if weights is None or weights.all() else np.flatnonzero(weights)
-    m, p = len(X) if present is None else len(present), X.shape[1]
-    stride = -(-m // max(MEDIAN_ROWS, min(SAMPLE_ROWS, SAMPLE_CELLS // max(p, 1))))
-    sample = np.asarray(X[::stride] if present is None else X[present[::stride]], np.float64)
-
-    # Unlike a mean, a median ignores outliers and takes a constant column to exactly zero.
-    few = sample[:: -(-len(sample) // MEDIAN_ROWS)]
-    shift = np.sort(few, axis=0)[len(few) // 2] if intercept else np.zeros(p)
+    """Choose the units from a sample of the `rows`, and from their `extremes` only if it shows too little."""
     distance = np.abs(np.subtract(sample.T, shift[:, None], order="C"))
-    reach, rare, seen = distance.max(axis=1), np.zeros(p + 1, np.bool), (distance > 0).sum(axis=1)
+    reach, rare, seen = distance.max(axis=1), np.zeros(len(shift), np.bool), (distance > 0).sum(axis=1)
     while (wild := _wild(distance, reach, seen)) is not None:
         distance[wild] = 0
         reach, seen = distance.max(axis=1), (distance > 0).sum(axis=1)
-    if stride > 1 and (scarce := seen < WELL_SEEN).any():
+    if rows > len(sample) and (scarce := seen < WELL_SEEN).any():
         low, high = extremes()
         whole = np.maximum(high - shift, shift - low)
         reach = np.where(scarce | (whole <= WILD * reach), whole, reach)
-        rare[:-1] = scarce & (reach > 0)
+        rare = scarce & (reach > 0)
+    distance /= np.where(reach > 0, reach, 1)[:, None]
+    # A column that the sample missed varies in between 1 row and about as many as each sampled row stands for.
+    least = (rows / len(sample)) ** 0.5 / rows
+    return Columns.of(
+        shift, reach, intercept, distance.sum(axis=1), np.vecdot(distance, distance), len(sample), rare, least
+    )
 
-    gain, (power, typical) = np.zeros(p + 1), np.ones((2, p + 1))
-    np.divide(1, reach, out=gain[:-1], where=reach != 0)
-    gain[-1] = intercept
-    distance *= gain[:-1, None]
-    squares = np.vecdot(distance, distance)
-    np.divide(squares, distance.sum(axis=1), out=typical[:-1], where=squares > 0)
-    # A column that the sample missed varies in between 1 row and about `stride`.
-    power[:-1] = np.maximum(squares / len(sample), stride**0.5 / m)
-    return Columns(shift, gain, power, typical, rare)
+
+def pooled(each: list[Columns], rows: list[int], low: np.ndarray, high: np.ndarray) -> Columns:
+    """The units for several sets of rows, whose own units have one shift, and for the extremes of them all."""
+    shift, shares = each[0].shift, np.array(rows) / sum(rows)
+    gains, powers, typicals, rares = (np.array(field)[:, :-1] for field in list(zip(*each, strict=True))[1:])
+    reaches, whole = np.divide(1, gains, out=0 * gains, where=gains > 0), np.maximum(high - shift, shift - low)
+    # The set with most rows in which a column varies is the best judge of which values are wild.
+    judged = np.take_along_axis(reaches, np.argmax(shares[:, None] * (reaches > 0), axis=0)[None], 0)[0]
+    reach = np.where((judged == 0) | (whole <= WILD * judged), whole, judged)
+    ratios = np.minimum(reaches / np.where(reach > 0, reach, 1), 1)
+    second, first = shares @ (powers * ratios**2), shares @ (powers / typicals * ratios)
+    rare = (shares @ (rares | (gains == 0)) > 0.5) & (reach > 0)
+    return Columns.of(shift, reach, bool(each[0].gain[-1]), first, second, 1, rare, 1 / sum(rows))
 
 
 def _wild(distance: Float[np.ndarray, "p n"], reach: np.ndarray, seen: np.ndarray) -> Bool[np.ndarray, "p n"] | None:

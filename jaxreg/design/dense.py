@@ -1,19 +1,20 @@
 """A dense array in the host's memory, served to compiled kernels a slab at a time."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial, reduce
+from functools import cached_property, reduce
 from itertools import pairwise, starmap
-from typing import Any
+from typing import Any, Self
 
 import jax
 import numpy as np
 from jaxtyping import Float, Int
 
-from jaxreg.design import sampling, slab, tiles
+from jaxreg.design import sampling, slab, stream, tiles
 from jaxreg.design.block import PIECE_ROWS, Block, Table
+from jaxreg.design.folded import add
 from jaxreg.design.rows import Rows
-from jaxreg.design.slab import Cut, Slab, aligned
+from jaxreg.design.slab import SLAB_BYTES, Cut, Slab, aligned
 from jaxreg.design.workers import THREADS, share_out
 
 Options = tuple[Hashable, ...]
@@ -25,35 +26,50 @@ SWEEP_BLOCK_ROWS = 256
 SWEEP_VECTORS = (10, 32)
 SWEEP_WIDTH = 2048  # beyond this a block outgrows the cache
 LEAST_SWEEP = (4, 2**22)  # vectors, and multiplications
-SLAB_BYTES = 2**24  # far outlasts the call that launches it
 THREAD_BYTES = 2**20  # less is not worth waking a thread for
 FULL_SAMPLE = 4  # times the rows; a draw by importance of fewer still leaves many out
 OUTPUT_BYTES = 64  # a kernel's temporaries take about this much for each row and output
 
 
 @dataclass(eq=False)
-class _Store:
+class Store:
     slabs: dict[int, Slab] = field(default_factory=dict)
     open: bool = True  # whether slabs that had to be copied are kept
 
 
 @dataclass(frozen=True, eq=False)
 class Dense(Rows):
-    """A kernel is a traceable `kernel(*options, block, *args)` with hashable options."""
+    """A kernel is a traceable `kernel(*options, block, *args)` with hashable options.
+
+    Its first argument is a stack of vectors, and it asks once for their `block.times`.
+    """
 
     outputs: int = 1
     roomy: np.ndarray | None = None  # if X is a copy of our own: X and a slab's worth of rows beyond it
     block_rows: int | None = None  # where a kernel suits another number than a gradient does
     fleeting: bool = False  # whether its width is unlikely to be seen again, and so not worth a compilation
-    _store: _Store = field(default_factory=_Store, init=False)
+
+    compact = True  # whether a dense copy of X is of a size with X
+    numbered = True
+    stored = None  # nonzeros, if X is sparse
+
+    @property
+    def rounds(self) -> bool:
+        """Whether a float32 copy can pay. One of a large file would not fit in memory."""
+        return not stream.is_large_file(self.X)
+
+    @property
+    def at_hand(self) -> Self:
+        """The rows that are in memory."""
+        return self
 
     def sum[T](self, kernel: Callable[..., T], options: Options, *args: Any, table: Table | None = None) -> T:
         """The kernel's results, added over the blocks. Each block gets its own columns of the `table`."""
 
-        def add(results: Iterable[T]) -> T:
-            return reduce(partial(jax.tree.map, np.add), results)
+        def own(share: range) -> T:
+            return reduce(add, self._map(share, True, kernel, options, args, table))
 
-        return add(share_out(lambda share: add(self._map(share, True, kernel, options, args, table)), len(self._spans)))
+        return reduce(add, share_out(own, len(self._spans)))
 
     def sweep(
         self, terms: Callable, options: Options, thetas: tiles.Thetas, table: Table | None = None
@@ -84,16 +100,20 @@ class Dense(Rows):
         """The size from which a sample is simply every row."""
         return FULL_SAMPLE * self.rows
 
-    def samples(self, sizes: list[int], kernel: Callable[..., Any], options: Options, *args: Any) -> list[Rows]:
-        """For each output, a sample of rows whose weights stand in for a value that every row has.
+    def sampled(
+        self, careful: bool, sizes: list[int], kernel: Callable, options: Options, *args: Any
+    ) -> Callable[[int], Any]:
+        """For an output, the moments (or if `careful` the triangle) of a sample whose weights stand in for a value.
 
         The kernel returns the value and the importance, each of shape (outputs, rows).
         """
         bare = replace(self, offset=None)
         if min(sizes) >= self.full_sample:
-            return [replace(bare, weights=each, total=1.0) for each in self.values(kernel, options, *args)]
-        drawn = sampling.draw(self._candidates(max(sizes), kernel, options, args), sizes)
-        return [replace(bare.take(rows), weights=values, total=1.0) for rows, values in drawn]
+            samples = [replace(bare, weights=each, total=1.0) for each in self.values(kernel, options, *args)]
+        else:
+            drawn = sampling.draw(self._candidates(max(sizes), kernel, options, args), sizes)
+            samples = [replace(bare.take(rows), weights=values, total=1.0) for rows, values in drawn]
+        return lambda output: samples[output].triangle() if careful else samples[output].moments()
 
     def values(self, kernel: Callable[..., tuple], options: Options, *args: Any) -> Float[np.ndarray, "outputs rows"]:
         """The first of the kernel's results, for every row."""
@@ -148,6 +168,10 @@ class Dense(Rows):
         return None if self.width > SWEEP_WIDTH else next((each for each in SWEEP_VECTORS if vectors <= each), None)
 
     @cached_property
+    def _store(self) -> Store:
+        return Store()
+
+    @cached_property
     def _row_bytes(self) -> int:
         return max(self.width * np.dtype(self.dtype).itemsize, OUTPUT_BYTES * self.outputs)
 
@@ -155,7 +179,9 @@ class Dense(Rows):
     def _cut(self) -> Cut:
         capacity, rows = (power_of_two(size // self._row_bytes // 2 + 1) for size in (SLAB_BYTES, BLOCK_BYTES))
         rows = min(self.block_rows or max(rows, LEAST_BLOCK_ROWS[self.outputs > 1]), capacity)
-        if len(self.X) <= rows and self.picked is None:  # mapping a full slab's buffer would take longer than the pass
+        if (
+            self.X.shape[0] <= rows and self.picked is None
+        ):  # mapping a full slab's buffer would take longer than the pass
             capacity = rows
         return Cut(rows, capacity // rows, self.outputs, self.dtype, self.far)
 

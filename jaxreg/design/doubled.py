@@ -11,6 +11,7 @@ import numpy as np
 from jaxtyping import Float
 
 from jaxreg.design.rows import Rows
+from jaxreg.design.split import Design
 
 Pair = tuple[Any, Any]
 
@@ -68,11 +69,11 @@ def _product(vector: np.ndarray, sliced: np.ndarray) -> Iterator[np.ndarray]:
     return iter((_slices(vector, unit) @ sliced).reshape(9, -1) * unit)
 
 
-def least_squares(design: Rows, coef: Float[np.ndarray, " p"], b: float) -> tuple[float, Float[np.ndarray, " q"]]:
+def least_squares(design: Design, coef: Float[np.ndarray, " p"], b: float) -> tuple[float, Float[np.ndarray, " q"]]:
     """The cost of coefficients in the user's units, and its gradient in the standardised ones."""
     weight_unit = _unit(np.float64(design.total))
 
-    def terms(rows: slice) -> Iterator[np.ndarray]:
+    def terms(design: Rows, rows: slice) -> Iterator[np.ndarray]:
         w = design.weights[rows] / weight_unit
         present = slice(None) if w.all() else w > 0
         if not (w := w[present]).size:
@@ -89,10 +90,11 @@ def least_squares(design: Rows, coef: Float[np.ndarray, " p"], b: float) -> tupl
             yield np.append(part * units, 0)
         yield np.append(np.zeros(design.width), weighted @ high / 2)
 
-    def share(chunks: Iterator[slice]) -> Pair:
-        return total(term for rows in chunks for term in terms(rows))
+    def of_part(part: Rows) -> Pair:
+        shares = part.chunks(lambda chunks: total(each for rows in chunks for each in terms(part, rows)), most=TERMS)
+        return total([np.zeros(design.width + 1), *(each for pair in shares for each in pair)])
 
-    high, low = total(part for pair in design.chunks(share, most=TERMS) for part in pair)
+    high, low = design.fold(of_part, lambda one, other: total([*one, *other]))
     shift, scale = np.append(design.columns.shift, 0), weight_unit / design.total
     centred = total([high[:-1], low[:-1], *two_product(-shift, high[-2]), -shift * low[-2]])[0]
     return float(high[-1] * scale), centred * design.columns.gain * scale

@@ -1,6 +1,6 @@
 """X on an accelerator, where it stays. The host keeps one value a row, and receives only sums and row numbers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
@@ -10,10 +10,12 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
+from jaxreg import checks
 from jaxreg.design import sampling
 from jaxreg.design.block import Block, Table
 from jaxreg.design.dense import SWEEP_VECTORS, Dense, Options, power_of_two
-from jaxreg.design.rows import Moments
+from jaxreg.design.folded import Moments
+from jaxreg.design.sparse import Sparse
 
 
 @partial(jax.jit, static_argnums=(0, 1, 2, 3))
@@ -41,17 +43,21 @@ class Resident(Dense):
         X = X if len(X) == self.rows else X[: self.rows]
         return replace(self, X=X, columns=self.columns.identity(), picked=None, dtype=dtype)
 
+    def require_finite(self) -> None:
+        if not _is_finite(self.X):
+            checks.require_finite("X", np.asarray(self.X))
+
     def read(self, rows: slice) -> np.ndarray:
         return np.asarray(super().read(rows))
 
     def extremes(self) -> tuple[Float[np.ndarray, " p"], Float[np.ndarray, " p"]]:
         return jax.device_get(_launch(_extremes, (), np.float64, False, self._arrays))
 
-    def moments(self, target: Callable[[slice], np.ndarray] | None = None) -> Moments:
+    def moments(self, centre: float | None = None) -> Moments:
         """The Gram matrix stays on the device, to be factorised there."""
-        values = None if target is None else self._padded(target(slice(None)))
+        values = None if centre is None else self._padded(self._target(slice(None), centre))
         gram, right = self._run(_moments, (), values)
-        return Moments(gram, np.asarray(right), float(np.finfo(self.dtype).eps))
+        return Moments(gram, np.asarray(right), np.full(self.width, np.finfo(self.dtype).eps), np.ones(self.width))
 
     def values(self, kernel: Callable[..., tuple], options: Options, *args: Any) -> Float[np.ndarray, "outputs rows"]:
         return np.asarray(self._run(kernel, options, *args)[0])[:, : self.rows]
@@ -87,6 +93,35 @@ class Resident(Dense):
         if values is None or self.picked is None:
             return values
         return np.pad(values, [(0, power_of_two(self.rows) - self.rows)] + [(0, 0)] * (values.ndim - 1))
+
+
+@dataclass(frozen=True, eq=False)
+class SparseResident(Sparse):
+    """The passes run on the device. Gram matrices, and the passes of many vectors, are SciPy's."""
+
+    def _map(
+        self, share: range, adding: bool, kernel: Callable, options: Options, args: tuple, table: Table | None = None
+    ) -> Iterator[Any]:
+        found = jax.device_get(_on_block(kernel, options, self._block, *args))
+        yield found if adding else tuple(each[None] for each in found)
+
+    @cached_property
+    def _spans(self) -> list[slice]:
+        return [slice(0, self.rows)]
+
+    @cached_property
+    def _block(self) -> Block:
+        return self.whole()
+
+
+@partial(jax.jit, static_argnums=(0, 1))
+def _on_block[T](kernel: Callable[..., T], options: Options, block: Block, *args: Any) -> T:
+    return kernel(*options, block, *args)
+
+
+@jax.jit
+def _is_finite(X: Array) -> Array:
+    return jnp.isfinite(X).all()
 
 
 def _matrix(block: Block) -> Array:

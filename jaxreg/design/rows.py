@@ -1,29 +1,29 @@
 """A user's arrays in the host's memory, read in place, a chunk of rows at a time."""
 
 import operator
+import zlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from jaxtyping import Float, Int, Shaped
 
-from jaxreg.design.columns import WILD, Columns
+from jaxreg import checks
+from jaxreg.design.columns import Columns
+from jaxreg.design.folded import Folded, Moments, stack, widen
 from jaxreg.design.workers import THREADS, share_out
 
 CHUNK_CELLS = 2**17  # 1 MB: stays in a core's own cache from one NumPy call to the next
 GRAM_CELLS = 2**21  # 16 MB
-
-
-class Moments(NamedTuple):
-    gram: Float[Any, "q q"]  # XᵀWX
-    right: Float[np.ndarray, " q"]  # XᵀW times the target
-    rounding: float  # of the Gram matrix's entries, relative to its diagonal
+CHECKED_CELLS = 2**15  # a checksum of all X would cost a pass
+LINE_CELLS = 2**11  # NumPy reduces a few long rows far sooner than many short ones
+CANCELLED = 1e-8  # a column that centring leaves smaller than this is constant in these rows
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class Rows(Folded):
     """The arrays of a problem, and the summaries of them that NumPy computes faster than XLA on a CPU."""
 
     X: Shaped[Any, "all p"]
@@ -34,6 +34,10 @@ class Rows:
     columns: Columns
     picked: Int[np.ndarray, " m"] | None = None  # the rows of X that take part, if not all
     dtype: type = np.float64  # of the products
+    start: int = 0  # the place of its first row, if it is a part of a larger design
+
+    def fold[T](self, work: Callable[[Any], T], merge: Callable[[T, T], T]) -> T:
+        return work(self)
 
     @property
     def rows(self) -> int:
@@ -43,6 +47,48 @@ class Rows:
     def width(self) -> int:
         """The number of columns, with the intercept's."""
         return self.X.shape[1] + 1
+
+    @property
+    def present(self) -> int:
+        """The number of rows that have weight."""
+        return int(np.count_nonzero(self.weights))
+
+    @property
+    def alike(self) -> bool:
+        """Whether the rows that count differ in neither weight nor offset."""
+        return self.offset is None and self.weights.dtype == np.bool
+
+    @property
+    def mean_y(self) -> float:
+        return float(self.mean(self.y))
+
+    @cached_property
+    def mean_offset(self) -> Float[np.ndarray, " outputs"] | None:
+        return None if self.offset is None else self.mean(self.offset)
+
+    @property
+    def y_mark(self) -> int:
+        """Tells these targets from others."""
+        return zlib.crc32(self.y[:: 1 + self.rows // 2**16].astype(float).data)
+
+    def checksum(self) -> int:
+        """Of evenly spaced rows."""
+        rows, value = slice(None, None, -(-self.rows // max(2, CHECKED_CELLS // self.width))), 0
+        for each in (self.y, self.weights, self.offset):
+            value = value if each is None else zlib.crc32(each[rows].tobytes(), value)
+        return zlib.crc32(self._checked(rows).tobytes(), value)
+
+    def _checked(self, rows: slice) -> Any:
+        return self.X[rows]
+
+    def require_finite(self) -> None:
+        checks.require_finite("X", self.X)
+
+    def afresh(self) -> Self:
+        return replace(self)
+
+    def with_columns(self, columns: Columns) -> Self:
+        return replace(self, columns=columns)
 
     @cached_property
     def far(self) -> bool:
@@ -91,38 +137,34 @@ class Rows:
     def extremes(self) -> tuple[Float[np.ndarray, " p"], Float[np.ndarray, " p"]]:
         """Each column's least and greatest value, in the rows that have weight."""
 
-        def bounds(chunks: Iterator[slice]) -> tuple[np.ndarray, np.ndarray]:
-            low, high = np.full((2, self.width - 1), [[np.inf], [-np.inf]])
+        p = self.width - 1
+
+        def bounds(chunks: Iterator[slice]) -> tuple:
+            found: Any = np.full((2, p), [[np.inf], [-np.inf]])
             for rows in chunks:
                 X, present = self.read(rows), self.weights[rows] > 0
-                if present.any():
-                    X = X if present.all() else X[present]
-                    low, high = np.minimum(low, X.min(axis=0)), np.maximum(high, X.max(axis=0))
-            return low, high
+                X, run = X if present.all() else X[present], max(1, LINE_CELLS // max(p, 1))
+                if X.flags.c_contiguous and (lines := len(X) // run) > 1 and p:
+                    head, X = X[: lines * run].reshape(lines, -1), X[lines * run :]
+                    X = np.vstack([head.min(axis=0).reshape(run, p), head.max(axis=0).reshape(run, p), X])
+                found = widen(found, (X.min(axis=0), X.max(axis=0))) if len(X) else found
+            return found[0], found[1]
 
-        lows, highs = zip(*self.chunks(bounds), strict=True)
-        return np.min(lows, axis=0), np.max(highs, axis=0)
+        return reduce(widen, self.chunks(bounds))
 
     @cached_property
     def wild(self) -> Int[np.ndarray, " n"]:
         """The columns in which some value lies vastly further out than the unit."""
-        shift, gain = self.columns.shift, self.columns.gain[:-1]
+        suspects = self.columns.wild(*self._range()) if self.width > 1 else np.zeros(0, int)  # far quicker
+        return self.columns.wild(*self.extremes()) if len(suspects) else suspects
 
-        def beyond(low: Any, high: Any) -> np.ndarray:
-            return np.flatnonzero(np.maximum(high - shift, shift - low) * gain > WILD)
+    def _range(self) -> tuple[float, float]:
+        return float(self.X.min()), float(self.X.max())
 
-        suspects = beyond(float(self.X.min()), float(self.X.max())) if self.X.size else np.zeros(0, int)  # far quicker
-        return beyond(*self.extremes()) if len(suspects) else suspects
+    def power_sums(self, centre: Any, power: int) -> Float[np.ndarray, " p"]:
+        """The weighted sums of each standardised column's distance from a centre, or of its square."""
 
-    def spans(self) -> Float[np.ndarray, " q"]:
-        """The range of each standardised column, with zero counted in if there is no intercept; and 0 for that."""
-        (low, high), gain = self.extremes(), self.columns.gain
-        return np.append(high - low if gain[-1] else np.maximum(high, 0) - np.minimum(low, 0), 0) * gain
-
-    def spreads(self) -> Float[np.ndarray, " p"]:
-        """The weighted standard deviation of each column, in the user's units."""
-
-        def sums(chunks: Iterator[slice], centre: Any, power: int) -> np.ndarray:
+        def sums(chunks: Iterator[slice]) -> np.ndarray:
             found, share = np.zeros(self.width - 1), np.float64(self.total)
             for rows in chunks:
                 X = self.standardise(rows, np.empty((rows.stop - rows.start, self.width - 1)))
@@ -130,9 +172,7 @@ class Rows:
                 found += self.weights[rows] / share @ (X * X if power == 2 else X)
             return found
 
-        mean = np.sum(self.chunks(lambda chunks: sums(chunks, 0, 1)), axis=0)
-        spread = np.sqrt(np.sum(self.chunks(lambda chunks: sums(chunks, mean, 2)), axis=0))
-        return np.divide(spread, self.columns.gain[:-1], out=np.zeros(len(spread)), where=spread > 0)
+        return np.sum(self.chunks(sums), axis=0)
 
     def quadratic_form(self, matrix: Float[np.ndarray, "q q"]) -> Float[np.ndarray, " m"]:
         """xᵀ M x for each standardised row x."""
@@ -163,8 +203,8 @@ class Rows:
 
         return reduce(operator.iadd, self.chunks(sums))
 
-    def moments(self, target: Callable[[slice], np.ndarray] | None = None) -> Moments:
-        """The weighted normal equations of the standardised columns, for a target given by its rows."""
+    def moments(self, centre: float | None = None) -> Moments:
+        """The weighted normal equations of the standardised columns, for y less its offset and a `centre`."""
         p, weights = self.width - 1, self.weights
         heaviest = float(weights.max(initial=0)) or 1.0
         alike = bool(weights.min(initial=heaviest) == heaviest)
@@ -173,7 +213,7 @@ class Rows:
             root = np.sqrt(weights[rows] / np.float64(heaviest)).astype(self.dtype)
             X = self.standardise(rows, np.empty((len(root), p))) if self.far else self.read(rows)
             X = X.astype(self.dtype, copy=False) if alike else np.multiply(X, root[:, None], dtype=self.dtype)
-            others = np.stack([root] if target is None else [root, root * target(rows)])
+            others = np.stack([root] if centre is None else [root, root * self._target(rows, centre)])
             return [X.T @ X, others @ X, others @ root]  # BLAS computes half of XᵀX, where XLA would compute all
 
         def add(parts: Iterable[list[np.ndarray]]) -> list[np.ndarray]:
@@ -182,13 +222,25 @@ class Rows:
         # Adding up many short chunks' matrices would take too long.
         least = min(max(2 * p, min(8 * p, GRAM_CELLS // self.width)), -(-self.rows // THREADS))
         inside, edges, corners = add(self.chunks(lambda chunks: add(map(products, chunks)), least))
-        edges = np.column_stack([edges, corners])
+        return self._moments_of(inside, edges, corners, heaviest / self.total)
+
+    def _target(self, rows: slice, centre: float | None) -> Any:
+        return (
+            1.0
+            if centre is None
+            else self.y[rows] - np.float64(centre) - (0 if self.offset is None else self.offset[rows, 0])
+        )
+
+    def _moments_of(self, inside: np.ndarray, edges: np.ndarray, corners: np.ndarray, factor: float) -> Moments:
+        """From the products of X with itself, and of X and of ones with the weights and the weighted target."""
+        edges, columns = np.column_stack([edges, corners]), self.columns.identity() if self.far else self.columns
         gram = np.block([[inside, edges[0, :-1, None]], [edges[0]]])
-        gram *= heaviest / self.total
-        columns = self.columns.identity() if self.far else self.columns
-        gram, loss = columns.change_gram(gram)
-        right = columns.change_sums(edges[-1] * (heaviest / self.total))
-        return Moments(gram, right, loss * float(np.finfo(self.dtype).eps))
+        gram *= factor
+        gross = np.diagonal(gram) * columns.gain**2
+        gram = columns.change_gram(gram)
+        size = np.abs(np.diagonal(gram)).clip(CANCELLED * gross)
+        noise = np.maximum(gross, size) * float(np.finfo(self.dtype).eps)
+        return Moments(gram, columns.change_sums(edges[-1] * factor), noise, size)
 
     def triangle(self) -> Float[np.ndarray, "n q"]:
         """R of a QR factorisation of the weighted, standardised matrix: RᵀR is its Gram matrix."""
@@ -197,10 +249,7 @@ class Rows:
             return self.with_ones(rows) * np.sqrt(self.weights[rows, None] / np.float64(self.total))
 
         def merge(parts: Iterable[np.ndarray]) -> np.ndarray:
-            R: Any = np.zeros((0, self.width))
-            for part in parts:
-                R = np.linalg.qr(np.vstack([R, part]), "r")
-            return R
+            return reduce(stack, parts, np.zeros((0, self.width)))
 
         return merge(self.chunks(lambda chunks: merge(map(root, chunks)), least=3 * self.width))
 

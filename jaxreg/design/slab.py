@@ -15,6 +15,7 @@ from jaxtyping import Array, Float, Shaped
 from jaxreg.compiling import compiled
 from jaxreg.design.block import Block
 
+SLAB_BYTES = 2**24  # far outlasts the call that launches it
 ALIGNMENT = 64  # XLA on CPU uses a NumPy buffer without a copy if it starts at a multiple of this
 
 
@@ -78,9 +79,9 @@ def launch(kernel: Callable, options: tuple[Hashable, ...], cut: Cut, adding: bo
     return jax.lax.fori_loop(0 * count, count, gather, jax.tree.map(zeros, one.eval_shape(count)))
 
 
-def view(array: np.ndarray, rows: slice, cut: Cut) -> Window | None:
+def view(array: Any, rows: slice, cut: Cut) -> Window | None:
     """The rows where they lie, if they are contiguous and enough of the array surrounds them."""
-    if not array.flags.c_contiguous or not array.flags.aligned or not array.size:
+    if not isinstance(array, np.ndarray) or not array.flags.c_contiguous or not array.flags.aligned or not array.size:
         return None
     cells, width, size = array.reshape(-1), array[0].size, array.itemsize
     start, length = rows.start * width, _length(array, cut)

@@ -103,14 +103,19 @@ def predictors(design: Rows, thetas: Thetas) -> Float[np.ndarray, "outputs n m"]
     return z
 
 
+def targets_and_shares(design: Rows, table: Table | None) -> tuple[np.ndarray, np.ndarray]:
+    """Each has a row for each vector, or one for them all."""
+    if table and table.holds == "weights":
+        return design.y[None], table.values
+    return table.values if table else design.y[None], design.weights[None] / np.float64(design.total)
+
+
 def sweep(
     design: Rows, terms: Callable, options: tuple[Hashable, ...], thetas: Thetas, table: Table | None
 ) -> tuple[Float[np.ndarray, " n"], Thetas]:
     """The weighted sums of the rows' values, and of their slopes times the rows. `terms` gives slopes and values."""
     n, outputs, q = thetas.shape
-    product, own = _Product(design, thetas), {table.holds: table.values} if table else {}
-    y = own.get("y", design.y[None])
-    weights = own["weights"] if "weights" in own else design.weights[None] / np.float64(design.total)
+    product, (y, weights) = _Product(design, thetas), targets_and_shares(design, table)
 
     def sums(chunks: Iterator[slice]) -> np.ndarray:
         found = np.zeros((outputs * n, q + 1))

@@ -5,7 +5,8 @@ XLA runs one small computation on one core, so a slab to each thread uses every 
 
 import os
 import threading
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, nullcontext
 from functools import cache
@@ -81,16 +82,39 @@ def share_out[T](work: Callable[[range], T], count: int) -> list[T]:
     threads = min(THREADS, count)
     if threads == 1 or getattr(_local, "working", False):
         return [work(range(count))]
+    own = _as_worker(lambda first: work(range(first, count, threads)))
+    others = _pool().map(own, range(1, threads))
+    return [own(0), *others]
+
+
+def overlapped[P, T](work: Callable[[P], T], items: Iterable[P]) -> Iterator[T]:
+    """`map`, in which the threads work on some items while the caller's reads the next, and hears Ctrl-C."""
+    if getattr(_local, "working", False):
+        yield from map(work, items)
+        return
+    own, pending = _as_worker(work), deque()
+    try:
+        for item in items:
+            pending.append(_pool().submit(own, item))
+            if len(pending) > THREADS:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        for future in pending:
+            future.cancel()
+
+
+def _as_worker[P, T](work: Callable[[P], T]) -> Callable[[P], T]:
     device = jax.default_device.value
 
-    def in_scope(first: int) -> T:
+    def in_scope(item: P) -> T:
         # These scopes belong to the thread that entered them.
         with jax.enable_x64(True), jax.default_device(device), np.errstate(all="ignore"):
             _local.working = True
             try:
-                return work(range(first, count, threads))
+                return work(item)
             finally:
                 _local.working = False
 
-    others = _pool().map(in_scope, range(1, threads))
-    return [in_scope(0), *others]
+    return in_scope

@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 from functools import partial
+from os import PathLike
 
 import numpy as np
 
-from jaxreg import checks
 from jaxreg.fitting import inputs, messages, outcome, outliers, strategy
+from jaxreg.fitting.checkpoint import Checkpoint
 from jaxreg.fitting.outcome import Outcome
 from jaxreg.fitting.penalty import Penalty, Rates, centred
 from jaxreg.fitting.problem import MAX_ITER, Problem
@@ -18,18 +19,29 @@ from jaxreg.solvers.objective import Theta
 from jaxreg.status import Code, Status
 
 
-def estimate(problem: Problem, penalty: Penalty, tol: float, max_iter: int, solver: str | Attempt = "auto") -> Fit:
+def estimate(
+    problem: Problem,
+    penalty: Penalty,
+    tol: float,
+    max_iter: int,
+    solver: str | Attempt = "auto",
+    checkpoint: str | PathLike | None = None,
+) -> Fit:
     """Fit from a cold start, and keep what a summary needs. Call it within `float64_scope`."""
     objective, theta = problem.unpenalised()
     design, rates = objective.design, penalty.rates(penalty.units(objective.design))
     named = partial(strategy.named, solver if isinstance(solver, str) else "auto", problem.target.rarest)
     attempt, rescue_iter = (named, max_iter) if isinstance(solver, str) else (solver, MAX_ITER)
-    end = outcome.reach(objective, rates, Progress(theta, tol, max_iter), attempt, named, rescue_iter)
+    progress = Progress(theta, tol, max_iter)
+    if checkpoint is not None:
+        file = Checkpoint(checkpoint, objective)
+        progress.theta, progress.keep = file.load(theta), file.save
+    end = outcome.reach(objective, rates, progress, attempt, named, rescue_iter)
     found = conclude(problem, penalty, rates, theta, end)
     # A fresh design holds the caller's arrays, but none of the copies that were made of them.
-    kept, theta = replace(end.objective, design=replace(design)), end.progress.theta
+    kept, theta = replace(end.objective, design=design.afresh()), end.progress.theta
     smooth_cost = found.cost - float(np.sum(np.abs(theta) @ rates.lasso))
-    proof = evidence.Evidence(kept, theta, smooth_cost, problem.weights is not None, evidence.checksum(design))
+    proof = evidence.Evidence(kept, theta, smooth_cost, problem.weighted, design.checksum(), problem.target.totals)
     return replace(found, evidence=proof)
 
 
@@ -38,7 +50,7 @@ def conclude(problem: Problem, penalty: Penalty, rates: Rates, start: Theta, end
     objective, progress, target = end.objective, end.progress, problem.target
     cost = progress.history[-1]
     if not np.isfinite(cost):
-        checks.require_finite("X", np.asarray(problem.X))
+        problem.require_finite()
         raise ValueError("the cost is not finite in float64; rescale the largest values of X, y or offset")
     if problem.own and outcome.is_bottomless(objective, start, progress):
         raise ValueError("the cost falls without bound; a loss must be least at a good fit, so check its sign")
@@ -68,7 +80,7 @@ def conclude(problem: Problem, penalty: Penalty, rates: Rates, start: Theta, end
         separating=end.separating,
         l1=penalty.l1,
         l2=penalty.l2,
-        had_offset=problem.offset is not None,
+        had_offset=problem.has_offset,
         own=problem.own,
         stopped_short=progress.code is not Code.CONVERGED,
     )

@@ -1,12 +1,14 @@
 """Fitting with Newton's method: in one compiled loop for a small table, else a pass at a time."""
 
 from functools import partial
+from typing import cast
 
 import numpy as np
 from jaxtyping import Array
 
 from jaxreg.compiling import compiled
 from jaxreg.design.block import Block
+from jaxreg.design.dense import Dense
 from jaxreg.families import Family
 from jaxreg.fitting.progress import Progress
 from jaxreg.solvers import loops, newton
@@ -21,7 +23,8 @@ MAX_PARAMETERS = 8192  # a Hessian of 512 MB
 
 def is_small(objective: Objective) -> bool:
     outputs, q = objective.shape
-    return max(objective.design.rows, outputs * q) * (outputs * max(q, 8)) ** 2 <= SMALL_WORK
+    work = max(objective.design.rows, outputs * q) * (outputs * max(q, 8)) ** 2
+    return objective.design.compact and work <= SMALL_WORK
 
 
 @compiled(static=3)
@@ -50,7 +53,7 @@ def run(objective: Objective, progress: Progress) -> Search:
             f'solver="newton" takes up to {MAX_PARAMETERS:,} parameters, but this model has '
             f'{progress.theta.size:,}; use solver="auto"'
         )
-    block = objective.design.whole() if is_small(objective) else None
+    block = cast(Dense, objective.design).whole() if is_small(objective) else None
     while True:
         rule, search = progress.rule(objective), newton.init(progress.theta, progress.n_iter)
         if block is not None:

@@ -10,6 +10,7 @@ from jaxtyping import Array
 
 from jaxreg.compiling import compiled
 from jaxreg.design.block import Block
+from jaxreg.design.dense import Dense
 from jaxreg.families import Family
 from jaxreg.fitting import sampled
 from jaxreg.fitting.progress import Progress
@@ -49,6 +50,11 @@ def run(
 ) -> None:
     """Run the optimiser, then have the result judged as any other solver's would be."""
     design, family, form = objective.design, objective.family, Form.QR if careful else sampled.fast_form(objective)
+    if not isinstance(design, Dense) or (batch_size and not design.compact):
+        needs = "X in one array" if batch_size is None else "X in one dense array"
+        raise ValueError(
+            f'an optax optimiser{" with batch_size" * bool(batch_size)} needs {needs}; leave solver="auto"'
+        )
     metric = _metric(objective, progress, form)
     if metric.weak and not careful:
         progress.code = Code.ILL_CONDITIONED

@@ -2,6 +2,7 @@
 
 import warnings
 from functools import partial
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,7 @@ MAX_EPOCHS = 100
 
 def fit(
     X: Any,
-    y: Any,
+    y: Any = None,
     family: str | Family = "linear",
     *,
     l2: Amount = 0.0,
@@ -37,11 +38,15 @@ def fit(
     max_iter: int | None = None,
     batch_size: int | None = None,
     seed: int = 0,
+    devices: Any = None,
+    distributed: bool = False,
+    checkpoint: str | PathLike | None = None,
 ) -> Fit:
     """Minimise the weighted mean of `loss(Xβ + b + offset, y)`, plus `l2 / 2 ‖β‖² + l1 ‖β‖₁`, in float64.
 
     Args:
-        X: A row for each example. The columns need no scaling.
+        X: A row for each example: dense, sparse, memory-mapped or sharded. The columns need no scaling. Without `y`,
+            a source of `(X, y)` batches that can be iterated again and again, or a function that makes one.
         y: Labels of any kind for "logistic", "probit" and "softmax"; otherwise numbers.
         family: "linear", "logistic", "softmax", "probit", "binomial", "poisson", "gamma", or a `Family`.
         l2: The ridge penalty: one number, or one for each column. The intercept has none.
@@ -56,14 +61,17 @@ def fit(
         max_iter: The most iterations, or with `batch_size` the most epochs.
         batch_size: Rows in a minibatch, for an optax optimiser.
         seed: Orders the minibatches.
+        devices: Some of `jax.local_devices()`, over which to spread the rows.
+        distributed: Whether each process of `jax.distributed` passes its own share of the rows.
+        checkpoint: A file that holds the latest point. If it exists, the fit goes on from there.
 
     >>> model = fit([[1.0], [2.0], [3.0]], [3.0, 5.0, 7.0])
     >>> model.coef.round(6), round(model.intercept, 6)
     (array([2.]), 1.0)
     """
-    problem = Problem.read(X, y, family, weights, offset, intercept)
-    penalty = Penalty.read(l1, l2, penalty_factors, standardize, problem.X.shape[1])
     _check_solver(solver, batch_size, seed)
+    problem = Problem.read_anywhere(X, y, family, weights, offset, intercept, devices, distributed)
+    penalty = Penalty.read(l1, l2, penalty_factors, standardize, problem.X.shape[1])
     if not (isinstance(solver, str) and solver == "auto") and np.any(penalty.l1):
         raise ValueError('l1 has a solver of its own, which gives exact zeros; leave solver="auto"')
     if isinstance(solver, str):
@@ -71,8 +79,8 @@ def fit(
     else:
         attempt = partial(first_order.run, solver, batch_size, seed)
         tol, max_iter = limits(tol, max_iter, TOL, MAX_EPOCHS if batch_size else MAX_ITER)
-    with float64_scope(problem.X.size):
-        model = estimate(problem, penalty, tol, max_iter, attempt)
+    with float64_scope(problem.cells):
+        model = estimate(problem, penalty, tol, max_iter, attempt, checkpoint)
     if model.stopped_short:
         warnings.warn(model.message, ConvergenceWarning, stacklevel=2)
     return model

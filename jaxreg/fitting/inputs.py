@@ -6,13 +6,32 @@ from typing import Any
 import numpy as np
 from jaxtyping import Shaped
 
-from jaxreg.checks import as_array, as_numbers, refuse, require_finite
+from jaxreg.checks import as_array, as_numbers, is_sparse, refuse, require_finite
 from jaxreg.design.build import is_resident
 
 
 def matrix(X: Any) -> Shaped[Any, "m p"]:
     """X, whose values are left for the caller to check, since a pass over them may be due anyway."""
+    if is_sparse(X):
+        return _csr(require_matrix(X))
     return require_matrix(X if is_resident(X) and X.dtype.kind in "biuf" else as_numbers("X", X))
+
+
+def on_host(X: Any) -> Shaped[Any, "m p"]:
+    return matrix(X) if is_sparse(X) else np.asarray(matrix(X))
+
+
+def _csr(X: Any) -> Any:
+    """In float64, with one entry for each place. It shares the caller's arrays where it can."""
+    from scipy.sparse import csr_array
+
+    X = csr_array(X)
+    X.data = as_numbers("X", X.data).astype(np.float64, copy=False)
+    if not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    require_finite("X", X)
+    return X
 
 
 def require_matrix(X: Any) -> Shaped[Any, "m p"]:
@@ -47,11 +66,17 @@ def numbers(name: str, values: Any, rows: int) -> Shaped[np.ndarray, " m"]:
     return values
 
 
+def some_weights(values: Any, rows: int) -> Shaped[np.ndarray, " m"]:
+    """Those of a part of the rows, which may all be zero."""
+    values = numbers("weights", values, rows)
+    refuse("weights", values, values < 0, "weights must not be negative")
+    return values
+
+
 def weights(values: Any, rows: int) -> Shaped[np.ndarray, " m"] | None:
     if values is None:
         return None
-    values = numbers("weights", values, rows)
-    refuse("weights", values, values < 0, "weights must not be negative")
+    values = some_weights(values, rows)
     if not values.any():
         raise ValueError("weights are all zero, which leaves no rows to fit")
     return values / values.max() if values.max() > np.finfo(np.float64).max / rows else values

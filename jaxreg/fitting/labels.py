@@ -1,6 +1,6 @@
 """Class labels of any kind, as the codes 0 to K - 1."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Shaped
@@ -20,46 +20,62 @@ class Labels(NamedTuple):
 
 def encode(y: Shaped[np.ndarray, " m"], weights: np.ndarray | None, family: Family) -> Labels:
     """Find the classes, and check that the family can fit that many."""
+    y = of_one_type("y", y) if y.dtype == object else y
+    classes = distinct(y, weights, family)
+    require_count(classes, family, weighted=weights is not None and not weights.all())
+    found = codes(y, classes)
+    return Labels(classes, found, totals(found, weights, len(classes)))
+
+
+def distinct(y: Shaped[np.ndarray, " m"], weights: np.ndarray | None, family: Family) -> Shaped[np.ndarray, " K"]:
     require_finite("y", y)
-    if y.dtype == object:
-        y = _of_one_type("y", y)
-    present = y if weights is None or weights.all() else y[weights > 0]
-    classes = _distinct(present)
+    classes = _distinct(y if weights is None or weights.all() else y[weights > 0])
     if y.dtype.kind == "f" and (classes % 1).any():
         remedy = (
             f'family="{family.name}" needs class labels; for measurements use family="linear", and for proportions '
             'family="binomial"'
         )
         refuse("y", y, np.isin(y, classes[classes % 1 != 0]), remedy)
-    _check_count(classes, family, weighted=present is not y)
+    return classes
 
+
+def codes(y: Shaped[np.ndarray, " m"], classes: Any) -> Shaped[np.ndarray, " m"]:
+    """A label that is not among the classes, as in a row without weight, gets some code too."""
     if len(classes) == 2:
-        codes = y == classes[1]
-        second = np.count_nonzero(codes) if weights is None else weights.sum(where=codes, dtype=np.float64)
-        first = len(y) - second if weights is None else weights.sum(where=~codes, dtype=np.float64)
-        return Labels(classes, codes, np.array([first, second], np.float64))
-    codes, totals = np.empty(len(y), np.uint16), np.zeros(len(classes))
+        return y == classes[1] if (y.dtype.kind in "SUT") == (classes.dtype.kind in "SUT") else np.zeros(len(y), bool)
+    found = np.empty(len(y), np.uint16)
     for rows in (slice(start, start + SCAN_CELLS) for start in range(0, len(y), SCAN_CELLS)):
-        codes[rows] = np.searchsorted(classes[:-1], y[rows])
-        totals += np.bincount(codes[rows], None if weights is None else weights[rows], len(classes))
-    return Labels(classes, codes, totals)
+        found[rows] = np.searchsorted(classes[:-1], y[rows])
+    return found
+
+
+def totals(codes: Shaped[np.ndarray, " m"], weights: np.ndarray | None, count: int) -> Float[np.ndarray, " K"]:
+    if count == 2:
+        second = np.count_nonzero(codes) if weights is None else weights.sum(where=codes, dtype=np.float64)
+        first = len(codes) - second if weights is None else weights.sum(where=~codes, dtype=np.float64)
+        return np.array([first, second], np.float64)
+    chunks = (slice(start, start + SCAN_CELLS) for start in range(0, len(codes), SCAN_CELLS))
+    return sum(
+        (np.bincount(codes[rows], None if weights is None else weights[rows], count) for rows in chunks),
+        np.zeros(count),
+    )
 
 
 def group_codes(name: str, groups: Shaped[np.ndarray, " m"]) -> Shaped[np.ndarray, " m"]:
     """Any number of labels as 0, 1, ..."""
     require_finite(name, groups)
-    return np.unique(_of_one_type(name, groups) if groups.dtype == object else groups, return_inverse=True)[1]
+    return np.unique(of_one_type(name, groups) if groups.dtype == object else groups, return_inverse=True)[1]
 
 
 def _distinct(y: np.ndarray) -> np.ndarray:
-    if y.dtype.kind in "biuf":  # two classes are found without a sort
+    if y.dtype.kind in "biuf" and len(y):  # two classes are found without a sort
         low, high = y.min(), y.max()
         if np.count_nonzero(y == low) + np.count_nonzero(y == high) == len(y):
             return np.array([low, high])
     return np.unique(y)
 
 
-def _of_one_type(name: str, y: np.ndarray) -> np.ndarray:
+def of_one_type(name: str, y: np.ndarray) -> np.ndarray:
     """Python objects, as a data frame's column holds them, as text or as numbers."""
     kinds = set(map(type, y))
     text = any(issubclass(kind, str) for kind in kinds)
@@ -72,7 +88,7 @@ def _of_one_type(name: str, y: np.ndarray) -> np.ndarray:
     return y
 
 
-def _check_count(classes: np.ndarray, family: Family, weighted: bool) -> None:
+def require_count(classes: np.ndarray, family: Family, weighted: bool) -> None:
     count = len(classes)
     if count == 2 or (family.targets == "classes" and 2 < count <= MAX_CLASSES):
         return

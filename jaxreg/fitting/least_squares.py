@@ -4,7 +4,7 @@ import numpy as np
 
 from jaxreg.design import doubled
 from jaxreg.fitting.progress import Progress
-from jaxreg.solvers.objective import Objective
+from jaxreg.solvers.objective import Evaluation, Objective
 from jaxreg.solvers.preconditioner import Preconditioner, factorise, from_triangle
 from jaxreg.status import Code
 
@@ -14,6 +14,7 @@ LOSS = (1e-12, 1e-9)  # the relative error that rounding may leave in a coeffici
 TIGHT = 1e-15
 SETTLED = 1e-12  # the relative gap from which one more step needs no check
 MAX_REFINEMENTS = 30
+SPARSE_CELLS = 2**22  # doubled precision works on dense rows, which a larger sparse table cannot afford
 
 
 def run(objective: Objective, progress: Progress, careful: bool) -> None:
@@ -22,11 +23,8 @@ def run(objective: Objective, progress: Progress, careful: bool) -> None:
     if careful:
         return _refine(objective, progress, from_triangle(design.triangle(), ridge, 0.0))
 
-    def residual(rows: slice) -> np.ndarray:
-        return design.y[rows] - start[0, -1] - (0 if design.offset is None else design.offset[rows, 0])
-
-    gram, right, rounding = design.moments(residual)
-    inverse = factorise(gram, ridge, rounding)
+    moments = design.moments(start[0, -1])
+    right, inverse = moments.right, factorise(moments.gram, ridge, moments.rounding)
     if inverse.weak and np.isfinite(right).all():
         progress.code = Code.ILL_CONDITIONED
         return
@@ -64,10 +62,12 @@ def _refine(objective: Objective, progress: Progress, inverse: Preconditioner) -
     del progress.history[progress.n_iter :]
     for _ in range(MAX_REFINEMENTS):
         theta = columns.change(coef, b)
-        cost, grad = doubled.least_squares(design, coef[0], b[0])
-        cost, grad = cost + float(objective.ridge @ theta[0] ** 2) / 2, grad + objective.ridge * theta[0]
-        step = -inverse.solve(grad[None])
-        progress.gap = float(-grad @ step[0] / 2)
+        if design.stored is None or design.rows * design.width <= max(SPARSE_CELLS, 8 * design.stored):
+            found = Evaluation(*doubled.least_squares(design, coef[0], b[0])).penalised(theta, objective.ridge)
+        else:
+            found = objective(theta)
+        cost, step = float(found.cost), -inverse.solve(found.grad)
+        progress.gap = float(-np.vdot(found.grad, step) / 2)
         progress.history.append(cost)
         if progress.n_iter >= progress.max_iter and progress.gap > progress.tol * cost:
             progress.code = Code.MAX_ITER

@@ -88,9 +88,8 @@ class Lockstep:
                 )
             ]
             starts = [descents[i].plan[:2] for i in served]
-            renewed = self._begin(
-                starts, *zip(*((descents[i].rates, descents[i].progress) for i in served), strict=True), curvature
-            )
+            rates, progresses = [descents[i].rates for i in served], [descents[i].progress for i in served]
+            renewed = self._begin(starts, rates, progresses, curvature)
             for i, descent in zip(served, renewed, strict=True):
                 descents[i] = descent
             if any(each.progress.code is Code.RUNNING for each in descents):
@@ -100,7 +99,8 @@ class Lockstep:
         progress, objective, drift = descent.progress, self.part.objective, _distance(descent, descent.curvature)
         if objective.family.quadratic or progress.code in (Code.NONFINITE, Code.MAX_ITER):
             return False
-        if self.wild and not drift and progress.code is Code.CONVERGED and self._moves_rows(descent.plan):
+        plan, verdict = descent.plan, progress.code is Code.CONVERGED
+        if self.wild and not drift and verdict and self.part.moves_rows(plan.x, plan.target, MOVED):
             progress.code = Code.RUNNING  # see `outliers`
         if not drift:
             return False
@@ -111,11 +111,7 @@ class Lockstep:
             return False
         to_go = np.log10(progress.gap / abs(progress.history[-1]) / max(progress.tol, 1e-20))
         rate = np.log10(descent.gaps[-3] / descent.gaps[-1]) / 2
-        return to_go / max(rate, 1e-3) > price + to_go / FRESH_RATE
-
-    def _moves_rows(self, plan: Plan) -> bool:
-        here, there = self.part.predictors([plan.x, plan.target])[..., self.part.design.weights > 0].swapaxes(0, 1)
-        return bool(np.any(np.abs(there - here) > MOVED * (1 + np.abs(here))))
+        return bool(to_go / max(rate, 1e-3) > price + to_go / FRESH_RATE)
 
     def _measure(self, x: Entries, found: Evaluation, rates: Rates) -> Curvature:
         part = self.part

@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Float
 
 from jaxreg import checks
-from jaxreg.design.dense import Dense
+from jaxreg.design.split import Design
 from jaxreg.solvers.driver import Vector, namespace
 
 Amount = Any  # one number, or one for each column
@@ -31,7 +31,7 @@ class Penalty(NamedTuple):
         factors = 1.0 if factors is None else _amount("penalty_factors", factors, columns)
         return cls(l1, l2, factors, checks.flag("standardize", standardize))
 
-    def units(self, design: Dense) -> Float[np.ndarray, " p"]:
+    def units(self, design: Design) -> Float[np.ndarray, " p"]:
         """The size of a standardised coefficient of 1, in the units that the penalty measures."""
         gain = design.columns.gain[:-1]
         return gain * design.spreads() if self.standardize else gain

@@ -8,8 +8,10 @@ from jaxtyping import Shaped
 
 from jaxreg import checks, families
 from jaxreg.design.build import build
+from jaxreg.design.split import Split
+from jaxreg.design.workers import float64_scope
 from jaxreg.families import Family
-from jaxreg.fitting import inputs, start, targets
+from jaxreg.fitting import inputs, sources, start, survey, targets
 from jaxreg.fitting.targets import Targets
 from jaxreg.solvers.objective import Objective, Theta
 
@@ -22,7 +24,7 @@ MAX_ITER = 1000
 @dataclass(frozen=True, eq=False)
 class Problem:
     family: Family
-    X: Shaped[Any, "m p"]
+    X: Any  # an array, a CSR matrix or a `Split`
     target: Targets
     weights: Shaped[np.ndarray, " m"] | None
     offset: Shaped[np.ndarray, "m outputs"] | None
@@ -32,14 +34,55 @@ class Problem:
     def read(cls, X: Any, y: Any, family: str | Family, weights: Any, offset: Any, intercept: bool) -> "Problem":
         model, X = families.resolve(family), inputs.matrix(X)
         inputs.require_cells(X.shape, checks.flag("intercept", intercept))
-        weights = inputs.weights(weights, len(X))
-        target = targets.read(y, len(X), weights, model)
-        return cls(model, X, target, weights, inputs.offset(offset, len(X), target.outputs), intercept)
+        weights = inputs.weights(weights, m := X.shape[0])
+        target = targets.read(y, m, weights, model)
+        return cls(model, X, target, weights, inputs.offset(offset, m, target.outputs), intercept)
+
+    @classmethod
+    def read_anywhere(
+        cls,
+        X: Any,
+        y: Any,
+        family: str | Family,
+        weights: Any,
+        offset: Any,
+        intercept: bool,
+        devices: Any,
+        distributed: bool,
+    ) -> "Problem":
+        """`read`, for rows that may be in parts. Then X is their design, which holds the weights and offsets."""
+        if isinstance(y, str) and y in families.FAMILIES:
+            raise TypeError(f'y is "{y}", which is a family; pass family="{y}"')
+        model, source = families.resolve(family), sources.read(X, y, weights, offset, devices, distributed)
+        if source is None:
+            return cls.read(X, y, model, weights, offset, intercept)
+        with float64_scope():
+            return cls(model, *survey.read(source, model, intercept), None, None, intercept)
+
+    @property
+    def rows(self) -> int:
+        return self.X.shape[0]
+
+    @property
+    def cells(self) -> int:
+        return self.rows * self.X.shape[1]
+
+    @property
+    def weighted(self) -> bool:
+        return self.X.weighted if isinstance(self.X, Split) else self.weights is not None
+
+    @property
+    def has_offset(self) -> bool:
+        return (self.X.mean_offset if isinstance(self.X, Split) else self.offset) is not None
+
+    def require_finite(self) -> None:
+        if not isinstance(self.X, Split):
+            checks.require_finite("X", inputs.on_host(self.X))
 
     @property
     def tol(self) -> float:
         """The default."""
-        return SMALL_TOL if self.X.size <= SMALL_CELLS else TOL
+        return SMALL_TOL if self.cells <= SMALL_CELLS else TOL
 
     @property
     def own(self) -> Family | None:
@@ -54,7 +97,9 @@ class Problem:
 
     def unpenalised(self) -> tuple[Objective, Theta]:
         """The objective, and where to start on it."""
-        design = build(self.X, self.target.y, self.weights, self.offset, self.target.outputs, self.intercept)
+        design = self.X
+        if not isinstance(design, Split):
+            design = build(self.X, self.target.y, self.weights, self.offset, self.target.outputs, self.intercept)
         theta, unit = start.choose(self.family, design, self.target.totals)
         return Objective(self.family, design, np.zeros(design.width), unit), theta
 

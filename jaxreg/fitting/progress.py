@@ -1,5 +1,6 @@
 """The record of a fit under way, which one solver can hand to the next."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -30,6 +31,7 @@ class Progress:
     separating: Bool[np.ndarray, " p"] | None = None  # the columns that separate on their own, once looked for
     null: Float[np.ndarray, "k q"] | None = None  # the directions that move no predictor, if any were found
     refined: tuple[np.ndarray, np.ndarray] | None = None  # `theta` in the user's units, if more exact than itself
+    keep: Callable[[np.ndarray], None] | None = None  # is told of each new `theta`
 
     @property
     def n_iter(self) -> int:
@@ -44,6 +46,8 @@ class Progress:
         """Catch up with a solver's state."""
         self.theta, self.code, self.gap = np.asarray(search.x), Code(int(search.code)), float(search.gap)
         self.history[int(search.n_iter) :] = [float(search.cost)]
+        if self.keep:
+            self.keep(self.theta)
 
     def check_columns(self, objective: Objective) -> None:
         """Look, once, for the commonest separation, which the solver would take long to show."""

@@ -1,6 +1,5 @@
 """A fitted model's summary, and intervals for its predictions."""
 
-import zlib
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -9,8 +8,7 @@ import numpy as np
 from jaxtyping import Float
 from scipy.special import expit, logsumexp
 
-from jaxreg.checks import SCAN_CELLS
-from jaxreg.design.build import build
+from jaxreg.checks import SCAN_CELLS, is_sparse
 from jaxreg.design.workers import float64_scope
 from jaxreg.fitting import inputs, labels, start, strategy
 from jaxreg.fitting.means import means
@@ -34,6 +32,8 @@ def summary(model: "Fit", cov: str | None, cluster: Any, weights_are: str | None
     design = evidence.objective.design
     weights_are = summarise.meaning_of_weights(model.model, evidence.weighted, weights_are)
     cov = summarise.kind_of_covariance(evidence, cov, cluster is not None, weights_are)
+    if cluster is not None and not design.numbered:
+        raise ValueError("cluster needs the rows in one process's arrays; for batches or several processes use cov")
     codes = None if cluster is None else labels.group_codes("cluster", inputs.per_row("cluster", cluster, design.rows))
     with float64_scope():
         figures, obstacle = summarise.analyse(evidence, _baseline(evidence), cov, codes, weights_are, _obstacle(model))
@@ -41,12 +41,7 @@ def summary(model: "Fit", cov: str | None, cluster: Any, weights_are: str | None
     terms, estimate, notes = _terms(model, bool(design.columns.gain[-1]))
     notes = [f"There are no standard errors or p-values, because {obstacle}."] * bool(obstacle) + notes
     notes += [model.message] * (not model.converged)
-    sample = (
-        weights_are,
-        design.rows,
-        design.total,
-        zlib.crc32(design.y[:: 1 + design.rows // 2**16].astype(float).data),
-    )
+    sample = weights_are, design.rows, design.total, design.y_mark
     table = Summary(family=model.family, terms=terms, estimate=estimate, notes=notes, sample=sample, **figures)
     if not obstacle and (unknown := [terms[i] for i in np.flatnonzero(np.isnan(table.stderr))]):
         notes.append(f"Constant or dependent columns leave {listed(unknown)} undetermined; drop the redundant ones.")
@@ -66,10 +61,10 @@ def _baseline(evidence: Evidence) -> Float[np.ndarray, " outputs"]:
     family, design = evidence.objective.family, evidence.objective.design
     if family.likelihood is None or not design.columns.gain[-1]:
         return np.zeros(design.outputs)
-    totals = np.bincount(np.where(design.weights > 0, design.y, 0), design.weights) if family.symmetric else None
+    totals = evidence.class_totals
     theta = start.choose(family, design, totals)[0][:, -1:]
-    if design.offset is not None or (family.link is None and totals is None):
-        bare = build(np.zeros((design.rows, 0)), design.y, design.weights, design.offset, design.outputs, True)
+    if design.mean_offset is not None or (family.link is None and not family.symmetric):
+        bare = design.narrowed(np.zeros(0, int))
         progress = Progress(theta, BASELINE_TOL, BASELINE_ITERATIONS, watch=0.0)
         strategy.solve(
             replace(evidence.objective, design=bare, ridge=np.zeros(1)),
@@ -100,15 +95,16 @@ def interval(model: "Fit", X: Any, offset: Any, level: float, kind: str, table: 
         raise ValueError('kind="observation" needs normal errors, which only family="linear" has; use kind="mean"')
     if model.model.outputs > 1:
         raise ValueError("intervals need a family with one output, or softmax")
-    table, z, X = table or model.summary(), model.predictor(X, offset), np.asarray(inputs.matrix(X))
+    table, z, X = table or model.summary(), model.predictor(X, offset), inputs.on_host(X)
     uncertainty, quantile = table.require_errors(), table.quantile(level)
     if not np.array_equal(table.estimate, _terms(model, bool(uncertainty.columns.gain[-1]))[1]):
         raise ValueError("summary belongs to another fit")
 
     centre, spread = z.copy(), np.empty(z.shape)
     size = max(1, SCAN_CELLS // (len(uncertainty.basis) * len(uncertainty.inner) ** 2))
-    for rows in (slice(first, first + size) for first in range(0, len(X), size)):
-        covariances = uncertainty.of_rows(np.column_stack([X[rows], np.ones(len(X[rows]))]))
+    for rows in (slice(first, first + size) for first in range(0, len(z), size)):
+        part = X[rows].toarray() if is_sparse(X) else X[rows]
+        covariances = uncertainty.of_rows(np.column_stack([part, np.ones(len(part))]))
         if z.ndim == 1:
             spread[rows] = covariances[:, 0, 0] + (table.dispersion if kind == "observation" else 0)
         else:

@@ -59,20 +59,23 @@ class Fit:
 
     def predictor(self, X: Any, offset: Any = None) -> Float[np.ndarray, " m"] | Float[np.ndarray, "m K"]:
         """Xβ + b + offset."""
-        X = np.asarray(inputs.matrix(X))
+        X = inputs.on_host(X)
         if X.shape[1] != len(self.coef):
             raise ValueError(f"X has {X.shape[1]} columns, but the model was fitted on {len(self.coef)}")
         if self.had_offset and offset is None:
             raise ValueError("the model was fitted with an offset, so pass offset= for these rows (zeros for none)")
-        z = np.empty((len(X), *self.coef.shape[1:]))
-        rows = max(1, len(X) if X.dtype == np.float64 else SCAN_CELLS // max(1, X.shape[1]))
+        m = X.shape[0]
+        z, rows = np.empty((m, *self.coef.shape[1:])), max(1, SCAN_CELLS // max(1, X.shape[1]))
         with np.errstate(all="ignore"):
-            for start in range(0, len(X), rows):
-                np.matmul(X[start : start + rows], self.coef, out=z[start : start + rows])
+            if X.dtype == np.float64:
+                z = X @ self.coef
+            else:
+                for start in range(0, m, rows):
+                    np.matmul(X[start : start + rows], self.coef, out=z[start : start + rows])
         if not np.isfinite(z).all():
             require_finite("X", X)
         z += self.intercept
-        if (offset := inputs.offset(offset, len(X), np.size(self.intercept))) is not None:
+        if (offset := inputs.offset(offset, m, np.size(self.intercept))) is not None:
             z += offset.reshape(z.shape)
         return z
 

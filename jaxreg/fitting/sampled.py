@@ -18,6 +18,8 @@ EARLY_GAP = 0.1  # relative to the cost
 MANY_DIGITS = 1e-15  # a tolerance that exact curvature reaches in far fewer passes than a sample's
 MAX_WIDTH = 8192  # of a square factor
 FACTOR_CELLS = 2**24  # all the factors may take this many cells, or a sixteenth of X's
+SPARSE_PRICE = 1500  # times the nonzeros: the q³ at which factors cost what they save in passes
+SPARSE_OVERHEAD = 10**5  # the nonzeros that a pass could read in the time it takes to start
 DRIFT = 1.0  # a standardised coefficient that moves by this can change a row's curvature e-fold
 FLOAT32_GAP = 3e-11  # the relative gap that float32 products can reliably reach
 FLOAT32_CELLS = 2**20  # a smaller X stays in cache, where a float32 copy saves nothing
@@ -35,8 +37,10 @@ STILL = 0.1  # after less drift than this, only a larger sample can help
 
 
 def fast_form(objective: Objective) -> Form:
-    outputs, q = objective.shape
-    room = max(FACTOR_CELLS, objective.design.rows * q // 16)
+    (outputs, q), stored = objective.shape, objective.design.stored
+    if stored is not None and objective.ridge.any() and q**3 > SPARSE_PRICE * (stored + SPARSE_OVERHEAD):
+        return Form.DIAGONAL
+    room = max(FACTOR_CELLS, (objective.design.rows * q if stored is None else stored) // 16)
     return Form.CHOLESKY if q <= MAX_WIDTH and outputs * q * q <= room else Form.DIAGONAL
 
 
@@ -60,7 +64,8 @@ class Descent:
         # Where rows far outnumber columns, a larger sample costs no more than the pass that draws it.
         self.per_dimension = max(ROWS_PER_DIMENSION, 2 * design.rows / design.width**2 / design.outputs)
         self.sampled_at, self.passes, self.gaps = progress.theta, 1, []
-        if self.form is not Form.CHOLESKY or design.rows * design.width < FLOAT32_CELLS or design.width < FLOAT32_WIDTH:
+        large = design.rows * design.width >= FLOAT32_CELLS and design.width >= FLOAT32_WIDTH
+        if not (self.form is Form.CHOLESKY and large and design.rounds):
             self.float32_after = np.inf
         self._maybe_round()
         state, self.found = lbfgs.init(progress.theta, progress.n_iter), self.objective(progress.theta)

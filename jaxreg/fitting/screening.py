@@ -76,6 +76,8 @@ def _solve(lockstep: Lockstep, points: list[Point], jobs: list[tuple[Rates, Prog
         # The last step is too small to need a pass, and it makes the zeros exact.
         x, found = (plan.target, plan.arrival) if progress.code is Code.CONVERGED else plan[:2]
         progress.theta, progress.history[-1] = part.spread(x), descent.cost(x, found)
+        if progress.keep:
+            progress.keep(progress.theta)
         if not descent.rates.lasso.any() and (descent.face.error > WEAK or progress.code is Code.STALLED):
             progress.code = Code.ILL_CONDITIONED
         ends.append((progress.theta, found._replace(grad=part.spread(found.grad))))
@@ -95,7 +97,7 @@ def _choose(
     """The old working set if it will do, or else the entries in use and the likeliest others."""
     if old and old.part.chosen.all():
         return old.part.chosen
-    excess = np.max([_excess(point, own) for point, own in zip(points, rates, strict=True)], axis=0)
+    excess: np.ndarray = np.max([_excess(point, own) for point, own in zip(points, rates, strict=True)], axis=0)
     excess[:, -1], excess[:, np.isinf(excess).any(axis=0) & (rates[0].lasso == 0)] = np.inf, np.inf
     if old and not np.any((excess > 1 + SLACK) & ~old.part.chosen):
         return old.part.chosen

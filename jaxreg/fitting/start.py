@@ -1,5 +1,7 @@
 """Where a fit starts, and on what scale its predictor moves."""
 
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -7,25 +9,31 @@ from jaxtyping import Array, Float
 
 from jaxreg.compiling import compiled
 from jaxreg.design.dense import Dense
+from jaxreg.design.split import Design
 from jaxreg.families import Family
 
 TRIAL_ROWS = 256  # on which a loss without a link is explored
 TRIAL_UNITS = 4.0 ** np.arange(-25, 26)
 
 
-def choose(family: Family, design: Dense, totals: np.ndarray | None) -> tuple[Float[np.ndarray, "outputs q"], float]:
+def choose(family: Family, design: Design, totals: np.ndarray | None) -> tuple[Float[np.ndarray, "outputs q"], float]:
     """Zero coefficients with a good intercept (the best, given a link and no offset), and the predictor's unit."""
     theta, unit = np.zeros((design.outputs, design.width)), np.inf if family.quadratic else 1.0
     if family.symmetric and totals is not None:
         theta[:, -1] = np.log(totals) - np.log(totals).mean()
     elif family.link is not None:
-        theta[:, -1] = family.link(design.mean(design.y) if totals is None else totals[1] / totals.sum())
+        theta[:, -1] = family.link(design.mean_y if totals is None else totals[1] / totals.sum())
     else:
-        y = np.random.default_rng(0).choice(design.y[design.weights > 0], TRIAL_ROWS).astype(float)
-        theta[0, -1], unit = map(float, _explore_for_host(family, y))
-    if design.offset is not None:
-        theta[:, -1] -= design.mean(design.offset)
+        _, theta[0, -1], unit = map(float, design.at_hand.fold(partial(_explored, family), max))
+    if design.mean_offset is not None:
+        theta[:, -1] -= design.mean_offset
     return theta * design.columns.gain[-1], unit
+
+
+def _explored(family: Family, part: Dense) -> tuple:
+    """The rows that it went by come first, so that the largest part decides."""
+    y = np.random.default_rng(0).choice(part.y[part.weights > 0] if part.present else part.y, TRIAL_ROWS)
+    return part.present, *_explore_for_host(family, y.astype(float))
 
 
 def explore(family: Family, y: Float[Array, " n"]) -> tuple[Float[Array, ""], Float[Array, ""]]:

@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from jaxreg.design.split import Design
 from jaxreg.fitting import exact, least_squares, outliers, sampled
 from jaxreg.fitting.progress import Progress
 from jaxreg.fitting.sampled import Descent
@@ -21,6 +22,9 @@ from jaxreg.status import Code
 SOLVERS = ("auto", "lbfgs", "newton")
 SUBSAMPLE = 16  # a start from one row in this many costs less than a pass for each of its iterations
 ROWS_PER_PARAMETER = 25  # that the subsample's rarest class must have for its fit to be a good start
+LEAST_ROWS = 2  # will do where the passes read from a disk
+KEPT_PER_PARAMETER = 150  # rows in memory, with which each pass gains two digits of the gap
+DEAR_HESSIAN = 1200  # multiplications for each cell, which take about as long as ten readings from a disk
 SUBSAMPLE_PRIOR = 0.01  # the precision of a prior that keeps the subsample's fit finite
 SUBSAMPLE_ITERATIONS = 30
 PATIENT_PASSES = 50  # sampled curvature seldom needs more
@@ -66,7 +70,7 @@ def automatic(rarest: float) -> Attempt:
 
 def named(solver: str, rarest: float, objective: Objective, progress: Progress, careful: bool) -> None:
     """An attempt by one of `SOLVERS`. `rarest` is the share of the rows that the rarest class has."""
-    design, auto, form = objective.design, solver == "auto", sampled.fast_form(objective)
+    auto, form = solver == "auto", sampled.fast_form(objective)
     if auto and objective.family.quadratic and progress.max_iter and form is Form.CHOLESKY:
         least_squares.run(objective, progress, careful)
     elif careful:
@@ -74,10 +78,11 @@ def named(solver: str, rarest: float, objective: Objective, progress: Progress, 
     elif solver == "lbfgs" or (auto and not exact.is_small(objective)):
         start, budget = progress.theta, _budget(objective) if auto else np.inf
         descent = Descent(objective, progress, form, budget=budget, wary=not objective.family.quadratic)
-        if not start[:, :-1].any() and design.rows * rarest >= SUBSAMPLE * ROWS_PER_PARAMETER * design.width:
-            descent.preconditioner = _from_subsample(objective, progress, form)
+        if (part := _subsample(objective, rarest, start)) is not None:
+            descent.preconditioner = _from_subsample(objective, part, progress, form)
             descent.float32_after = sampled.FLOAT32_AFTER
-        descent.run()
+        if not (auto and _passes_are_dear(objective)):
+            descent.run()
         if descent.startled:  # the subsample may have missed a row that its fit gets vastly wrong
             progress.theta = start
             if not outliers.present(objective) or start.size > outliers.NEWTON_PARAMETERS:
@@ -98,14 +103,32 @@ def _budget(objective: Objective) -> float:
     return PATIENT_PASSES + NEWTON_PRICE * outputs * q
 
 
-def _from_subsample(objective: Objective, progress: Progress, form: Form) -> Preconditioner | None:
+def _passes_are_dear(objective: Objective) -> bool:
+    """Whether the rows are read afresh, and too few fit in memory for their curvature to keep the passes few."""
+    design, parameters = objective.design, objective.design.outputs * objective.design.width
+    kept = design.at_hand.rows
+    few = kept < design.rows and (design.outputs > 1 or kept < KEPT_PER_PARAMETER * parameters)
+    return few and design.stored is None and parameters**2 <= DEAR_HESSIAN * design.width
+
+
+def _subsample(objective: Objective, rarest: float, start: np.ndarray) -> Design | None:
+    design = objective.design
+    if design.at_hand is not design:
+        return design.at_hand if design.at_hand.rows * rarest >= LEAST_ROWS * design.width else None
+    if start[:, :-1].any() or design.rows * rarest < SUBSAMPLE * ROWS_PER_PARAMETER * design.width:
+        return None
+    return design.thinned(SUBSAMPLE).copied(np.float64)
+
+
+def _from_subsample(objective: Objective, rows: Design, progress: Progress, form: Form) -> Preconditioner | None:
     """Move to a subsample's optimum, which is a few passes from the whole's. Its curvature may serve them all."""
-    size = objective.design.rows // SUBSAMPLE
-    part = replace(objective, design=objective.design.thinned(SUBSAMPLE).copied(np.float64))
-    if part.design.total == 0:
+    size, part = rows.rows, replace(objective, design=rows)
+    if rows.total == 0:
         return None
     # The subsample's optimum is about one unit of cost a parameter from the whole's; no need to get closer.
     trial = Progress(progress.theta, tol=0.03 * progress.theta.size / size, max_iter=SUBSAMPLE_ITERATIONS)
+    if progress.theta[:, :-1].any():  # a start that is nearer already needs only the curvature
+        trial.tol = np.inf
     first = Descent(replace(part, ridge=part.ridge + SUBSAMPLE_PRIOR / size), trial, form, float32_after=np.inf)
     first.run()
     if trial.code is not Code.CONVERGED or first.preconditioner is None:

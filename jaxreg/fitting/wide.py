@@ -6,6 +6,7 @@ from typing import Any, cast
 import numpy as np
 
 from jaxreg.design.build import build
+from jaxreg.design.dense import Dense
 from jaxreg.fitting import strategy
 from jaxreg.fitting.progress import Progress
 from jaxreg.solvers.objective import Objective
@@ -18,14 +19,14 @@ def suits(objective: Objective) -> bool:
     design, penalised = objective.design, objective.ridge[:-1] > 0
     if penalised.any() and not np.all(penalised | (design.columns.gain[:-1] == 0)):
         return False  # no rotation leaves a penalty on only some columns as it is
-    return design.rows <= min(MAX_ROWS, (design.width - 1) / LEAST_RATIO)
+    return design.compact and design.rows <= min(MAX_ROWS, (design.width - 1) / LEAST_RATIO)
 
 
 def run(objective: Objective, progress: Progress, attempt: strategy.Attempt) -> None:
     """Fit the rows' coordinates in an orthonormal basis, from coefficients of zero."""
     from scipy.linalg import lapack, qr
 
-    design, ridge = objective.design, objective.ridge[:-1]
+    design, ridge = cast(Dense, objective.design), objective.ridge[:-1]
     # In these units every coefficient has the same penalty, which a rotation then leaves as it is.
     lengths = np.sqrt(ridge) if ridge.any() else design.spans()[:-1]
     unit = np.divide(1, lengths, out=np.zeros(len(lengths)), where=lengths > 0)

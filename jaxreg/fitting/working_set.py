@@ -1,11 +1,13 @@
 """The coefficients that may be nonzero, as a smaller problem of their own."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from jaxtyping import Bool, Float
 
 from jaxreg.design import tiles
+from jaxreg.design.dense import Dense
 from jaxreg.families import Family
 from jaxreg.solvers.objective import Evaluation, Objective, Theta
 
@@ -36,25 +38,32 @@ class WorkingSet:
         costs, grads = self.design.sweep(Family.slopes, (self.objective.family,), self._thetas(points))
         return list(map(Evaluation, costs, grads[:, self.outputs, self._places]))
 
-    def predictors(self, points: list[Entries]) -> Float[np.ndarray, "outputs points m"]:
-        return self.design.predictors(self._thetas(points))
+    def moves_rows(self, x: Entries, target: Entries, share: float) -> bool:
+        """Whether going from one to the other changes some row's predictor by this share."""
+
+        def of_part(part: Dense) -> np.bool:
+            here, there = part.predictors(self._thetas([x, target]))[..., part.weights > 0].swapaxes(0, 1)
+            return np.any(np.abs(there - here) > share * (1 + np.abs(here)))
+
+        return bool(self.design.add_up(of_part))
 
     def hessian(self, x: Entries) -> Float[np.ndarray, "n n"]:
         """That of the unpenalised cost."""
-        design, family = self.design, self.objective.family
+        return np.require(self.design.add_up(lambda part: self._hessian(part, x)), requirements="W")
+
+    def _hessian(self, part: Dense, x: Entries) -> Float[Any, "n n"]:
+        family = self.objective.family
         if family.quadratic:
-            return np.require(design.moments().gram, requirements="W")
-        z, shares = self.predictors([x]), design.weights / np.float64(design.total)
+            return part.moments().gram
+        z, shares = part.predictors(self._thetas([x])), part.weights / np.float64(part.total)
 
         def curvatures(rows: slice, output: int) -> Float[np.ndarray, "outputs rows"]:
-            return tiles.apply(Family.curvatures, (family,), z[..., rows], design.y[rows], shares[rows], output)[0][
-                :, 0
-            ]
+            found = tiles.apply(Family.curvatures, (family,), z[..., rows], part.y[rows], shares[rows], output)
+            return found[0][:, 0]
 
-        if design.outputs == 1:
-            weights = np.maximum(curvatures(slice(None), 0)[0], 0)
-            return np.require(replace(design, weights=weights, total=1.0).moments().gram, requirements="W")
-        return tiles.gram_of_entries(design, curvatures, self.outputs, self._places)
+        if part.outputs == 1:
+            return replace(part, weights=np.maximum(curvatures(slice(None), 0)[0], 0), total=1.0).moments().gram
+        return tiles.gram_of_entries(part, curvatures, self.outputs, self._places)
 
     def _thetas(self, points: list[Entries]) -> Float[np.ndarray, "points outputs q"]:
         thetas = np.zeros((len(points), self.design.outputs, self.design.width))

@@ -1,6 +1,5 @@
 """What a fit keeps for its summary: its arrays, uncopied, and enough to tell if they have changed since."""
 
-import zlib
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -9,11 +8,9 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from jaxreg.design.block import Block
-from jaxreg.design.dense import Dense
 from jaxreg.families import Family
 from jaxreg.solvers.objective import Objective, Theta
 
-CHECKED_CELLS = 2**15  # a checksum of all X would cost a pass, so larger tables rely on their cost as well
 COST_ROUNDING = 1e-11
 
 
@@ -32,7 +29,8 @@ class Evidence:
     theta: Theta
     cost: float
     weighted: bool
-    checksum: int
+    checksum: int  # of some rows; larger tables rely on their cost as well
+    class_totals: Float[np.ndarray, " K"] | None
 
     def totals(self, baseline: Float[np.ndarray, " outputs"]) -> Totals:
         """The sums that a summary needs, provided that the data are still those that were fitted."""
@@ -43,20 +41,11 @@ class Evidence:
         reach = 1 + np.append(np.abs(design.columns.shift), 0) * design.columns.gain
         rounding = 100 * np.finfo(float).eps * float(np.sum(np.abs(self.theta) * reach))
         allowed = COST_ROUNDING * abs(self.cost) + rounding * (np.sqrt(found.slope) + rounding)
-        if checksum(design) != self.checksum or not abs(found.loss - loss) <= allowed:
+        if design.checksum() != self.checksum or not abs(found.loss - loss) <= allowed:
             raise ValueError("X, y, weights or offset changed after the fit, so a summary would mislead; fit again")
         if family.quadratic and not self.objective.ridge.any():  # the fit's own sum may be in doubled precision
             return found._replace(loss=loss, pearson=2 * loss)
         return found
-
-
-def checksum(design: Dense) -> int:
-    """Of evenly spaced rows."""
-    rows, value = slice(None, None, -(-design.rows // max(2, CHECKED_CELLS // design.width))), 0
-    for each in (design.X, design.y, design.weights, design.offset):
-        if each is not None:
-            value = zlib.crc32(each[rows].tobytes(), value)
-    return value
 
 
 def _totals(family: Family, block: Block, theta: Array, baseline: Array) -> Totals:

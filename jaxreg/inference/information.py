@@ -8,6 +8,8 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from jaxreg.design.block import Block
+from jaxreg.design.dense import Dense
+from jaxreg.design.folded import Moments
 from jaxreg.families import Family
 from jaxreg.inference import rank
 from jaxreg.products import contract
@@ -56,12 +58,15 @@ def measure(objective: Objective, theta: Theta) -> Information:
 def _at_once(objective: Objective, theta: Theta) -> Float[np.ndarray, "r r"] | None:
     """The usual case, by the design's own Gram matrix, which takes half the time. None if it is not accurate."""
     design, family, live = objective.design, objective.family, objective.design.columns.gain > 0
-    if not family.quadratic:
-        design = replace(design, weights=design.values(_curvatures, (family,), theta)[0], total=1.0)
-    if not design.weights.min() >= 0:
-        return None
-    gram, _, rounding = design.moments()
-    gram = np.asarray(gram)[live][:, live]
+
+    def moments(part: Dense) -> Moments:
+        if not family.quadratic:
+            part = replace(part, weights=part.values(_curvatures, (family,), theta)[0], total=1.0)
+        found = part.moments()
+        return found if part.weights.min() >= 0 else found._replace(noise=np.inf + found.noise)
+
+    found = design.add_up(moments)
+    gram, rounding = np.asarray(found.gram)[live][:, live], found.rounding
     inverse = _invert(gram)
     accurate = inverse is not None and np.all(np.diagonal(inverse) * np.diagonal(gram) * rounding < ROUNDING)
     return inverse if accurate else None

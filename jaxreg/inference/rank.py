@@ -7,6 +7,8 @@ import numpy as np
 from jaxtyping import Float
 
 from jaxreg.design.dense import Dense
+from jaxreg.design.folded import stack
+from jaxreg.design.split import Design
 
 EPS = float(np.finfo(np.float64).eps)
 RANK = 1e-13  # singular values below this are the factorisation's rounding, given columns of unit length
@@ -17,23 +19,30 @@ SAMPLE_ROWS = 1024  # beyond two for each column
 Null = Float[np.ndarray, "k q"]
 
 
-def null_space(design: Dense) -> Null:
+def null_space(design: Design) -> Null:
     """Found in a sample of rows, to which those that contradict it are added until there are none."""
-    design = replace(design, weights=design.weights > 0, total=1.0)
     size = SAMPLE_ROWS + 2 * design.width
-    every = max(1, design.rows // size)
-    triangle = replace(design.thinned(every), total=1.0).triangle()
+    sample = design.thinned(max(1, design.rows // size))
+    triangle = sample.fold(_unweighted_triangle, stack)
     null, slack = _null_of(triangle, design)
-    while every > 1 and len(null) and len(rows := _contradictions(design, null, slack)):
-        more = replace(design.take(rows[:: -(-len(rows) // size)]), total=1.0).triangle()
-        triangle, before = np.asarray(np.linalg.qr(np.vstack([triangle, more]), "r")), len(null)
+
+    def contradicting(part: Dense) -> np.ndarray:
+        rows = _contradictions(part, null, slack)
+        return _unweighted_triangle(part.take(rows[:: -(-len(rows) // size)])) if len(rows) else triangle[:0]
+
+    while sample.rows < design.rows and len(null) and len(more := design.fold(contradicting, stack)):
+        triangle, before = stack(triangle, more), len(null)
         null, slack = _null_of(triangle, design)
         if len(null) == before:
             break
     return null
 
 
-def _null_of(triangle: Float[np.ndarray, "n q"], design: Dense) -> tuple[Null, float]:
+def _unweighted_triangle(part: Dense) -> Float[np.ndarray, "n q"]:
+    return replace(part, weights=part.weights > 0, total=1.0).triangle()
+
+
+def _null_of(triangle: Float[np.ndarray, "n q"], design: Design) -> tuple[Null, float]:
     """The null space, and how far its rounding may move a row."""
     columns = design.columns
     live = np.flatnonzero(columns.gain)
@@ -65,20 +74,22 @@ def _contradictions(design: Dense, null: Null, slack: float) -> np.ndarray:
         found = [np.zeros(0, int)]
         for rows in chunks:
             z = design.standardise(rows, np.empty((rows.stop - rows.start, len(coef)))) @ coef + b
-            found.append(rows.start + np.flatnonzero((np.abs(z) > slack * len(null) ** 0.5) & design.weights[rows]))
+            found.append(
+                rows.start + np.flatnonzero((np.abs(z) > slack * len(null) ** 0.5) & (design.weights[rows] > 0))
+            )
         return np.concatenate(found)
 
     return np.sort(np.concatenate(design.chunks(moved)))
 
 
-def without(design: Dense, null: Null) -> Dense:
+def without(design: Design, null: Null) -> Design:
     """The design with just enough columns silenced to leave the rest independent. The intercept stays."""
     from scipy.linalg import qr
 
     spare = qr(null[:, :-1], mode="r", pivoting=True)[-1][: len(null)]
     gain = design.columns.gain.copy()
     gain[spare] = 0
-    return replace(design, columns=design.columns._replace(gain=gain))
+    return design.with_columns(design.columns._replace(gain=gain))
 
 
 def shortest(theta: Float[np.ndarray, "outputs q"], null: Null, lengths: Float[np.ndarray, " q"]) -> np.ndarray:
@@ -88,7 +99,7 @@ def shortest(theta: Float[np.ndarray, "outputs q"], null: Null, lengths: Float[n
     return theta - steps.T @ null
 
 
-def directions(design: Dense, null: Null) -> Float[np.ndarray, "n q"]:
+def directions(design: Design, null: Null) -> Float[np.ndarray, "n q"]:
     """The null space in the user's units, with a direction for each constant column."""
     columns = design.columns
     coef, b = columns.restore(null)

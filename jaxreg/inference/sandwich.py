@@ -6,6 +6,7 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from jaxreg.design.block import Block
+from jaxreg.design.dense import Dense
 from jaxreg.families import Family
 from jaxreg.inference.information import Information, in_basis
 from jaxreg.products import contract
@@ -29,13 +30,18 @@ def of_rows(
 
 
 def of_clusters(
-    objective: Objective, theta: Theta, information: Information, codes: Int[np.ndarray, " m"], count: int
-) -> Float[np.ndarray, "n n"]:
-    """M for independent clusters."""
-    design, family = objective.design, objective.family
-    slopes = design.values(_slopes, (family,), theta)[int(family.symmetric) :]
-    sums = (design.group_sums(slopes, codes, count) @ information.basis).reshape(count, -1)
-    return sums.T @ sums
+    objective: Objective, theta: Theta, information: Information, codes: Int[np.ndarray, " m"]
+) -> tuple[Float[np.ndarray, "n n"], int]:
+    """M for independent clusters, and how many have weight."""
+    family, count = objective.family, codes.max() + 1
+
+    def of_part(part: Dense) -> tuple:
+        slopes, own = part.values(_slopes, (family,), theta)[int(family.symmetric) :], codes[part.start :][: part.rows]
+        return part.group_sums(slopes, own, count), np.bincount(own, part.weights > 0, count)
+
+    sums, sizes = objective.design.add_up(of_part)
+    sums = (sums @ information.basis).reshape(count, -1)
+    return sums.T @ sums, int(np.count_nonzero(sizes))
 
 
 def _slopes(family: Family, block: Block, theta: Array) -> tuple[Array]:

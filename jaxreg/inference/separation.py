@@ -10,6 +10,8 @@ from jaxtyping import Array, Bool
 
 from jaxreg.design.block import Block
 from jaxreg.design.columns import WILD
+from jaxreg.design.dense import Dense
+from jaxreg.design.folded import widen
 from jaxreg.families import Family
 from jaxreg.solvers.driver import namespace
 from jaxreg.solvers.objective import Objective, Theta
@@ -26,7 +28,13 @@ FAR = 30.0  # steps ahead at which to look; a separated row's loss has fallen by
 def by_one_column(objective: Objective) -> Bool[np.ndarray, " p"]:
     """The columns in which some class lies wholly to one side of the others, ties allowed."""
     design = objective.design
-    low, high = np.stack([design.take(np.flatnonzero(rows)).extremes() for rows in _classes(objective)], axis=1)
+
+    def extremes(part: Dense) -> tuple:
+        return tuple(
+            np.stack([part.take(np.flatnonzero(rows)).extremes() for rows in _classes(objective, part.y)], axis=1)
+        )
+
+    low, high = design.fold(extremes, widen)
     found = np.zeros(design.width - 1, bool)
     for least, most in ((low, high), (-high, -low)):
         first, second = np.partition(least, 1, axis=0)[:2]
@@ -38,9 +46,9 @@ def by_one_column(objective: Objective) -> Bool[np.ndarray, " p"]:
     return found & (design.columns.gain[:-1] > 0)
 
 
-def _classes(objective: Objective) -> Iterator[Bool[np.ndarray, " m"]]:
+def _classes(objective: Objective, y: np.ndarray) -> Iterator[Bool[np.ndarray, " m"]]:
     """With one output, the rows whose predictor must not rise for ever, and those whose must not fall."""
-    y, margin = objective.design.y, objective.family.margin
+    margin = objective.family.margin
     if objective.family.symmetric or margin is None:
         return (y == k for k in range(objective.design.outputs))
     return (margin(np.int8(sign), y) <= 0 for sign in (1, -1))
@@ -51,18 +59,20 @@ def moves_rows(objective: Objective, theta: Theta, direction: Theta, wild: bool 
 
     Any step moves a row with a wild value, which is no sign of separation, so those count only if asked for.
     """
-    return bool(objective.design.sum(_survey, (objective.family,), theta, direction, np.inf if wild else WILD)[0])
+    return bool(
+        objective.design.sum(_survey, (objective.family,), np.stack([theta, direction]), np.inf if wild else WILD)[0]
+    )
 
 
 def saturated_gradient(objective: Objective, theta: Theta, direction: Theta) -> Theta:
     """The gradient from only those probabilities near 0 or 1 that a step moves, free of the others' noise."""
-    return objective.design.sum(_survey, (objective.family,), theta, direction, WILD)[1]
+    return objective.design.sum(_survey, (objective.family,), np.stack([theta, direction]), WILD)[1]
 
 
-def _survey(family: Family, block: Block, theta: Array, direction: Array, limit: Array) -> tuple[Array, Array]:
-    score = block.times(theta)
-    moved = jnp.abs(block.times(direction)) > MOVED * (1 + jnp.abs(score))
-    moved &= jnp.abs(block.standardised()).max(axis=1, initial=0)[None] <= limit
+def _survey(family: Family, block: Block, vectors: Array, limit: Array) -> tuple[Array, Array]:
+    score, step = jnp.split(block.times(vectors.reshape(-1, vectors.shape[2])), 2)
+    moved = jnp.abs(step) > MOVED * (1 + jnp.abs(score))
+    moved &= block.reach()[None] <= limit
     slopes = family.slopes(block.with_offset(score), block.y)[0]
     slopes = jnp.where(moved & (jnp.abs(slopes) < SATURATED), slopes, 0)
     return jnp.any(moved), block.pull_back(block.weigh(slopes))
@@ -78,7 +88,7 @@ def recedes(objective: Objective, theta: Theta, grad: Theta, direction: Theta) -
 
 def penalty(objective: Objective) -> float:
     """`L2`, or less for small rates, whose whole cost is small."""
-    return float(penalty_for(objective.family, objective.design.mean(objective.design.y)))
+    return float(penalty_for(objective.family, objective.design.mean_y))
 
 
 def penalty_for(family: Family, mean_y: Any) -> Any:

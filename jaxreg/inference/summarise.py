@@ -76,10 +76,9 @@ def analyse(
         if cluster is None:
             spread = sandwich.of_rows(objective, theta, info, cov, weights_are == "frequency")
         else:
-            count = np.count_nonzero(np.bincount(cluster, design.weights > 0))
+            spread, count = sandwich.of_clusters(objective, theta, info, cluster)
             if count < 2:
                 raise ValueError("cluster has only one value, but at least two clusters are needed")
-            spread = sandwich.of_clusters(objective, theta, info, cluster, cluster.max() + 1)
             small_sample = count / (count - 1) * (good.n - 1) / df
             figures["clusters"], df = count, count - 1
         inner = (small_sample if cov == "hc1" else 1) * info.inverse @ spread @ info.inverse

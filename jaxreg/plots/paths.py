@@ -22,7 +22,7 @@ def coefficients(name: str, penalties: Values, coef: Float[np.ndarray, "n p"], n
         ax.plot(penalties[order], coef[order][:, ranked[NAMED:]], color="lightgrey", linewidth=0.7)
     lines = [ax.plot(penalties[order], coef[order, j], marker="." * (len(order) < 30))[0] for j in ranked[:NAMED]]
     ax.axhline(0, color="black", linewidth=0.5)
-    legend = figure.legend(lines, [printable(names[j]) for j in ranked[:NAMED]], loc="outside right upper")
+    legend = figure.legend(lines, [printable(names[j]) for j in map(int, ranked[:NAMED])], loc="outside right upper")
     for text in legend.get_texts():
         text.set_parse_math(False)
     return figure

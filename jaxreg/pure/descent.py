@@ -67,9 +67,10 @@ def descend(form: Form, method: Method, task: Task, limits: Limits, patient: boo
 
         def step(search: Search, memory: Any, rule: Rule) -> tuple:
             kinks = lasso if form.sparse else None
-            return *newton.step(search, evaluate(search.trial), rule, ridge, caution, family.symmetric, kinks), ()
+            search, weak = newton.step(search, evaluate(search.trial), rule, ridge, caution, family.symmetric, kinks)
+            return search, weak, ()
     else:
-        inverse, blank = preconditioner(form, task, x), lbfgs.Pair(*[search.grad] * 3, search.cost)
+        inverse, blank = preconditioner(form, task, x), lbfgs.Pair(search.grad, search.grad, search.grad, search.cost)
         memory = lbfgs.init(x)._replace(search=None, pairs=(blank,) * lbfgs.MEMORY)
 
         def step(search: Search, memory: Any, rule: Rule) -> tuple:

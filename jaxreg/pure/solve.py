@@ -65,7 +65,7 @@ def solve(
 
     method = _method(solver, outputs * (shape[1] + 1), sparse)
     usual = FLOAT32_TOL if data.X.dtype == np.float32 else TOL["optax" if method.optimiser else method.solver]
-    known = limits(*(None if _is_traced(each) else each for each in (tol, max_iter)), usual, MAX_ITER)
+    known = limits(None if _is_traced(tol) else tol, None if _is_traced(max_iter) else max_iter, usual, MAX_ITER)
     chosen = (given if _is_traced(given) else checked for given, checked in zip((tol, max_iter), known, strict=True))
     return _solve(form, method, data, Limits(*chosen))
 
@@ -94,9 +94,8 @@ def _read(X: Any, y: Any, weights: Any, offset: Any, l1: Any, l2: Any, factors: 
     X, y, weights, offset = (arrays[name].astype(dtype) if name in arrays else None for name in given)
     m, p = inputs.require_matrix(X).shape
     amounts = {"l1": l1, "l2": l2, "penalty_factors": 1.0 if factors is None else factors}
-    Penalty.read(
-        *(np.zeros(jnp.asarray(each).shape) if _is_traced(each) else each for each in amounts.values()), False, p
-    )
+    l1, l2, factors = (np.zeros(jnp.asarray(each).shape) if _is_traced(each) else each for each in amounts.values())
+    Penalty.read(l1, l2, factors, False, p)
     y, weights = (
         None if each is None else _shaped(name, each, m, 1)[:, 0] for name, each in (("y", y), ("weights", weights))
     )

@@ -148,8 +148,9 @@ def _start(form: Form, block: Block, rows: Any) -> tuple[Theta, Array, Array]:
     else:
         best, unit = stop_gradient(start.explore(family, y[rows]))
         b = b.at[0].set(best)
-        for sign in (1, -1) if family.margin else ():
-            one_sided |= jnp.all(family.margin(sign, y) > 0, where=block.weights > 0)
+        if family.margin:
+            for sign in (1, -1):
+                one_sided |= jnp.all(family.margin(sign, y) > 0, where=block.weights > 0)
     if block.offset is not None:
         b = b - jnp.sum(block.weigh(block.offset), axis=1)
     b = b - b.mean() if family.symmetric else b

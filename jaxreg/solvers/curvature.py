@@ -11,6 +11,7 @@ from jaxtyping import Array, Float
 
 from jaxreg.compiling import compiled
 from jaxreg.design.block import Block
+from jaxreg.design.dense import Dense
 from jaxreg.design.workers import share_out
 from jaxreg.families import Family
 from jaxreg.solvers.driver import matmul
@@ -42,17 +43,18 @@ def first(objective: Objective, theta: Theta, grad: Theta, form: Form, per_dimen
     """The curvature at `theta`, with no earlier preconditioner to steer the sample."""
     design, ridge, floor = objective.design, objective.ridge, abs(grad) * objective.caution
     every = ceil(design.rows / max(LEAST_SAMPLE, per_dimension * design.width))
-    alike = design.offset is None and not theta[:, :-1].any() and design.weights.dtype == np.bool
+    alike = design.alike and not theta[:, :-1].any()
     if form is Form.CHOLESKY and alike and not misses_columns(objective, design.rows // every):
         # Every row has the same predictor, so a uniform sample will do, and one Gram matrix serves every output.
-        rows = design.thinned(every)
+        rows, z = design.thinned(every), np.repeat(theta[:, -1:], TARGETS, axis=1)
+
+        def sums(part: Dense) -> np.ndarray:
+            y = np.resize(part.y[:: -(-part.rows // TARGETS)], TARGETS).astype(float)
+            return part.rows * np.mean(np.asarray(_own_curvatures_for_host(objective.family, z, y)), axis=1)
+
         if rows.total > 0:
-            gram, _, rounding = rows.moments()
-            z, y = np.repeat(theta[:, -1:], TARGETS, axis=1), np.resize(rows.y[:: -(-rows.rows // TARGETS)], TARGETS)
-            curvatures = np.mean(
-                np.asarray(_own_curvatures_for_host(objective.family, z, y.astype(float))), axis=1
-            ).tolist()
-            return _stack(lambda k: factorise(curvatures[k] * gram, ridge, rounding, floor[k]), objective)
+            found, curvatures = rows.moments(), (rows.add_up(sums) / rows.rows).tolist()
+            return _stack(lambda k: factorise(curvatures[k] * found.gram, ridge, found.rounding, floor[k]), objective)
     diagonal = design.columns.power / 4 + ridge  # σ'(0) = 1/4
     guess = Preconditioner(np.broadcast_to(unit_scale(diagonal), objective.shape), None)
     return sample(objective, theta, grad, guess, form, per_dimension)
@@ -80,13 +82,14 @@ def sample(
     # Directions in which the penalty outweighs the data need no rows.
     free = np.count_nonzero(design.columns.gain) - design.width * np.mean(probes**2 @ ridge, axis=0)
     sizes = np.maximum(np.nan_to_num(per_dimension * free), LEAST_SAMPLE).astype(int).tolist()
-    samples = design.samples(sizes, _survey, (objective.family,), np.concatenate([[theta], probes]), evenly)
+    vectors = np.concatenate([[theta], probes])
+    summary = design.sampled(form is Form.QR, sizes, _survey, (objective.family,), vectors, evenly)
 
     def factor(k: int) -> Preconditioner:
+        found = summary(k)
         if form is Form.QR:
-            return from_triangle(samples[k].triangle(), ridge, floor[k])
-        gram, _, rounding = samples[k].moments()
-        return factorise(gram, ridge, rounding, floor[k])
+            return from_triangle(found, ridge, floor[k])
+        return factorise(found.gram, ridge, found.rounding, floor[k])
 
     return _stack(factor, objective)
 

@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from jaxreg.design.block import Block
-from jaxreg.design.dense import Dense
+from jaxreg.design.split import Design
 from jaxreg.families import Family
 
 Theta = Float[Any, "outputs q"]  # coefficients of the standardised columns, the intercept's last
@@ -64,7 +64,7 @@ class Objective:
     """The weighted mean loss plus `ridge · θ² / 2`, evaluated from the host."""
 
     family: Family
-    design: Dense
+    design: Design
     ridge: Float[np.ndarray, " q"]
     unit: float = 1.0  # the change in a predictor that changes a row's curvature; infinite if none does
 

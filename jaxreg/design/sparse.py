@@ -1,0 +1,238 @@
+"""A CSR matrix in the host's memory. SciPy takes the products, and only the function of a row is compiled."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, fields, replace
+from functools import cached_property, reduce
+from itertools import pairwise
+from typing import Any, NamedTuple, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Int
+
+from jaxreg.compiling import compiled
+from jaxreg.design import csr, tiles
+from jaxreg.design.block import Block, Table
+from jaxreg.design.columns import WILD, Columns
+from jaxreg.design.dense import GRAM_BLOCK_ROWS, Dense, Options, Store
+from jaxreg.design.folded import Moments, add
+from jaxreg.design.slab import aligned
+from jaxreg.design.triplets import Triplets
+from jaxreg.design.workers import THREADS, share_out
+
+TILE = 2**13  # rows in a compiled call
+THREAD_ENTRIES = 2**18  # fewer are not worth waking a thread for
+THIN = 0.04  # the density below which a sparse product makes a Gram matrix sooner than BLAS does
+
+
+class _PullBack(NamedTuple):
+    r: Any
+
+
+class _Squares(NamedTuple):
+    r: Any
+
+
+class _Given(Block):
+    """Its X holds the products that a kernel will ask for, and it leaves the others to the host."""
+
+    def times(self, theta: Array) -> Array:
+        return jnp.where(self.weights[None] > 0, self.X, 0)
+
+    def pull_back(self, r: Array) -> Any:
+        return _PullBack(r)
+
+    def squares(self, h: Array) -> Any:
+        return _Squares(h)
+
+    def reach(self) -> Array:
+        return jnp.zeros_like(self.weights) if self.table is None else self.table
+
+
+@compiled(static=2)
+def _launch(kernel: Callable, options: Options, z: Array, rest: tuple, *args: Any) -> Any:
+    y, weights, offset, reach = rest
+    none = jnp.zeros(0)
+    return kernel(
+        *options, _Given.of(z, y, weights, offset, none, none, np.float64, False)._replace(table=reach), *args
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class _Densified(Dense):
+    """For the kernels that need whole rows. Only a slab of them is dense at a time."""
+
+    def read(self, rows: slice) -> np.ndarray:
+        return self.X[rows].toarray()
+
+    @cached_property
+    def _store(self) -> Store:
+        return Store(open=False)
+
+
+@dataclass(frozen=True, eq=False)
+class Sparse(Dense):
+    """The columns' shifts go into the intercept, so no zero is ever filled in."""
+
+    compact = rounds = False
+
+    @property
+    def stored(self) -> int:
+        return self.X.nnz
+
+    def read(self, rows: slice) -> np.ndarray:
+        return self.X[rows].toarray()
+
+    def take(self, rows: Int[np.ndarray, " n"]) -> Self:
+        return replace(super().take(rows), X=self.X[rows], picked=None)
+
+    def copied(self, dtype: type) -> Self:
+        return self
+
+    def narrowed(self, chosen: Int[np.ndarray, " n"]) -> Self:
+        return replace(self, X=self.X[:, chosen], columns=self.columns.select(chosen))
+
+    @cached_property
+    def for_grams(self) -> Dense:
+        same = {each.name: getattr(self, each.name) for each in fields(self)}
+        return _Densified(**same | {"block_rows": GRAM_BLOCK_ROWS})
+
+    def whole(self, pad: bool = True) -> Block:
+        X, columns = self._scaled
+        rest = self.y, self.weights / np.float64(self.total), self.offset, columns.shift, columns.gain
+        return Triplets.from_csr(X, *rest)
+
+    def extremes(self) -> tuple[Float[np.ndarray, " p"], Float[np.ndarray, " p"]]:
+        return csr.extremes(csr.present(self.X, self.weights))
+
+    def _range(self) -> tuple[float, float]:
+        return self.X.data.min(initial=0), self.X.data.max(initial=0)
+
+    def _checked(self, rows: slice) -> np.ndarray:
+        return self.X[rows].data
+
+    def power_sums(self, centre: Any, power: int) -> Float[np.ndarray, " p"]:
+        X, shares, gain = (
+            csr.present(self.X, self.weights),
+            self.weights[self.weights > 0] / self.total,
+            self.columns.gain[:-1],
+        )
+        centre, zero = np.broadcast_to(centre, gain.shape), -self.columns.shift * gain
+        values = ((X.data - self.columns.shift[X.indices]) * gain[X.indices] - centre[X.indices]) ** power
+        gaps = np.where(csr.sums(X, 1.0) < X.shape[0], shares.sum() - csr.sums(X, 1.0, shares), 0)
+        return csr.sums(X, values, shares) + gaps * (zero - centre) ** power
+
+    def moments(self, centre: float | None = None) -> Moments:
+        if self.X.nnz > THIN * self.rows * self.width:
+            return super().moments(centre)
+        shares = self.weights / np.float64(self.total)
+
+        def products(i: int) -> list[np.ndarray]:
+            (X, transposed), rows = self._bands[i], self._spans[i]
+            others = np.stack([shares[rows], shares[rows] * self._target(rows, centre)])
+            inside = transposed @ csr.like(X, X.data * np.repeat(shares[rows], np.diff(X.indptr)))
+            return [inside.toarray(), (transposed @ others.T).T, others.sum(axis=1)]
+
+        return self._moments_of(*reduce(add, self._by_band(products)), 1.0)
+
+    def predictors(self, thetas: tiles.Thetas) -> Float[np.ndarray, "outputs n m"]:
+        return np.concatenate(self._by_band(lambda i: self._predictors(i, thetas)), axis=-1)
+
+    def sweep(
+        self, terms: Callable, options: Options, thetas: tiles.Thetas, table: Table | None = None
+    ) -> tuple[Float[np.ndarray, " n"], tiles.Thetas]:
+        (n, outputs, q), (y, weights) = thetas.shape, tiles.targets_and_shares(self, table)
+
+        def sums(i: int) -> tuple:
+            rows = self._spans[i]
+            slopes, values = tiles.apply(terms, options, self._predictors(i, thetas), y[:, rows], weights[:, rows])
+            return values.sum(axis=1), self._pull_back(i, slopes.reshape(outputs * n, -1))
+
+        values, grads = reduce(add, self._by_band(sums))
+        return values, grads.reshape(outputs, n, q).swapaxes(0, 1)
+
+    def _map(
+        self, share: range, adding: bool, kernel: Callable, options: Options, args: tuple, table: Table | None = None
+    ) -> Iterator[Any]:
+        vectors, *others = args
+        for i in share:
+            z, count = self._times(i, vectors.reshape(-1, self.width)), self._spans[i].stop - self._spans[i].start
+            pairs = zip(_tiled(z), self._tiles[i], strict=True)
+            results = [_launch(kernel, options, *pair, vectors[..., :1], *others) for pair in pairs]
+
+            def finish(*parts: Any, i: int = i, count: int = count) -> Any:
+                if not isinstance(parts[0], _PullBack | _Squares):
+                    return reduce(np.add, map(np.asarray, parts)) if adding else np.stack(parts)
+                r = np.concatenate([each.r for each in parts], axis=1)[:, :count]
+                return (self._pull_back if isinstance(parts[0], _PullBack) else self._squares)(i, r)
+
+            yield jax.tree.map(finish, *results, is_leaf=lambda each: isinstance(each, _PullBack | _Squares))
+
+    def _times(self, i: int, vectors: Float[np.ndarray, "k q"]) -> Float[np.ndarray, "k rows"]:
+        coef, intercept = self._scaled[1].restore(vectors)
+        return (self._bands[i][0] @ coef.T + intercept).T
+
+    def _predictors(self, i: int, thetas: tiles.Thetas) -> Float[np.ndarray, "outputs n rows"]:
+        z = self._times(i, thetas.swapaxes(0, 1).reshape(-1, self.width)).reshape(self.outputs, len(thetas), -1)
+        return z if self.offset is None else z + self.offset[self._spans[i]].T[:, None]
+
+    def _pull_back(self, i: int, r: Float[np.ndarray, "k rows"]) -> Float[np.ndarray, "k q"]:
+        return self._scaled[1].change_sums(np.column_stack([(self._bands[i][1] @ r.T).T, r.sum(axis=1)]))
+
+    def _squares(self, i: int, h: Float[np.ndarray, "k rows"]) -> Float[np.ndarray, "k q"]:
+        """(x - s)² is x (x - 2s) + s², of which the first term is sparse."""
+        X, (shift, gain) = self._bands[i][0], self._scaled[1][:2]
+        values = X.data * (X.data - 2 * shift[X.indices] if shift.any() else X.data)
+        total = h.sum(axis=1, keepdims=True)
+        return (
+            np.column_stack([csr.sums(X, np.minimum(values, 1e300, out=values), h.T).T + total * shift**2, total])
+            * gain**2
+        )
+
+    def _by_band[T](self, work: Callable[[int], T]) -> list[T]:
+        return [each for share in share_out(lambda share: list(map(work, share)), len(self._spans)) for each in share]
+
+    @cached_property
+    def _scaled(self) -> tuple[Any, Columns]:
+        """X, with the change that is still to be made to it. Only columns that are mostly nonzero have a shift."""
+        if not self.far:
+            return self.X, self.columns
+        X = csr.centred(self.X, self.columns.shift)
+        values = X.data * np.repeat(self.weights > 0, np.diff(X.indptr)) * self.columns.gain[X.indices]
+        return csr.like(X, values), self.columns.identity()
+
+    @cached_property
+    def _spans(self) -> list[slice]:
+        """A band of rows for each thread, with as many nonzeros."""
+        count, starts = min(THREADS, 1 + self.X.nnz // THREAD_ENTRIES), self.X.indptr
+        ends = {0, self.rows, *np.searchsorted(starts, self.X.nnz * np.arange(1, count) // count).tolist()}
+        return [slice(*pair) for pair in pairwise(sorted(ends))] or [slice(0, 0)]
+
+    @cached_property
+    def _bands(self) -> list[tuple[Any, Any]]:
+        return [csr.band(self._scaled[0], rows) for rows in self._spans]
+
+    @cached_property
+    def _tiles(self) -> list[list[tuple]]:
+        """Each band's targets, shares, offsets and reaches, where XLA reads them."""
+        reach = None
+        if len(self.wild):
+            values = abs(self.X.data - self.columns.shift[self.X.indices]) * self.columns.gain[self.X.indices]
+            reach = np.where(csr.like(self.X, 1.0 * (values > WILD)).sum(axis=1) > 0, 2 * WILD, 0)
+        arrays = self.y, self.weights / np.float64(self.total), self.offset, reach
+
+        def staged(rows: slice) -> list[tuple]:
+            count = -(-(rows.stop - rows.start) // TILE)
+            parts = ([None] * count if each is None else [tile.T for tile in _tiled(each[rows].T)] for each in arrays)
+            return jax.device_put(list(zip(*parts, strict=True)))
+
+        return list(map(staged, self._spans))
+
+
+def _tiled(values: Float[np.ndarray, "... rows"]) -> Float[np.ndarray, "tiles ... tile"]:
+    found = aligned((-(-values.shape[-1] // TILE), *values.shape[:-1], TILE), np.float64)
+    for k, tile in enumerate(found):
+        part = values[..., k * TILE : (k + 1) * TILE]
+        tile[..., : part.shape[-1]] = part
+    return found
