@@ -56,7 +56,7 @@ def _targets(X: np.ndarray, family: str, classes: int, rng: np.random.Generator,
         return np.argmax(z + rng.gumbel(size=z.shape), axis=1)
     if family == "linear":
         return z[:, 0] + rng.standard_normal(len(X))
-    return (rng.random(len(X)) < expit(z[:, 0])).astype(np.float64)
+    return (rng.random(len(z)) < expit(z[:, 0])).astype(np.float64)
 
 
 def by_class(build: Callable[[], Problem]) -> Problem:

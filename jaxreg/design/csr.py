@@ -1,11 +1,17 @@
 """SciPy's CSR matrices, read without copying or changing their arrays, in time that follows the nonzeros."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
-from jaxtyping import Float, Shaped
+from jaxtyping import Float, Int, Shaped
 
 from jaxreg.design.columns import MEDIAN_ROWS, SAMPLE_ROWS, WELL_SEEN, WILD, Columns, medians
+
+from jaxreg.design.workers import share_out
+
+THREAD_ENTRIES = 2**18  # fewer are not worth waking a thread for
 
 type Csr = Any
 
@@ -31,9 +37,17 @@ def band(X: Csr, rows: slice) -> tuple[Csr, Any]:
 
 def sums(X: Csr, values: Any, weights: Float[np.ndarray, "m ..."] | None = None) -> Float[np.ndarray, "p ..."]:
     """The weighted sum in each column of a value that each stored entry has."""
-    values = np.ascontiguousarray(np.broadcast_to(values, X.data.shape), float)
+    values = np.asarray(values, float)
     transposed = _of("csc_array", X.shape[::-1], values, X.indices, X.indptr)
     return transposed @ (np.ones(X.shape[0]) if weights is None else weights)
+
+
+def counts(X: Csr) -> Float[np.ndarray, " p"]:
+    """Each column's stored entries."""
+    found = np.zeros(X.shape[1])
+    for first in range(0, X.nnz, size := max(2**20, X.shape[1])):
+        found += np.bincount(X.indices[first : first + size], minlength=len(found))
+    return found
 
 
 def present(X: Csr, weights: Shaped[np.ndarray, " m"] | None) -> Csr:
@@ -41,7 +55,7 @@ def present(X: Csr, weights: Shaped[np.ndarray, " m"] | None) -> Csr:
 
 
 def extremes(X: Csr) -> tuple[Float[np.ndarray, " p"], Float[np.ndarray, " p"]]:
-    low = np.where(sums(X, 1.0) < X.shape[0], 0, np.inf)
+    low = np.where(counts(X) < X.shape[0], 0, np.inf)
     high = 0 - low
     np.minimum.at(low, X.indices, X.data)
     np.maximum.at(high, X.indices, X.data)
@@ -53,6 +67,31 @@ def centred(X: Csr, shift: Float[np.ndarray, " p"]) -> Csr:
     if not len(moved):
         return X
     return X - _of("csr_array", X.shape, np.tile(shift[moved], m), np.tile(moved, m), len(moved) * np.arange(m + 1))
+
+
+def merged(X: Csr, unit: Float[np.ndarray, " p"]) -> tuple[Csr, Int[np.ndarray, " p"], Float[np.ndarray, " p"]]:
+    """X times `unit`, with each group of proportional columns as one; and each column's group and share in it.
+
+    The squares of a group's shares add up to 1. Columns are told apart by their products with random vectors.
+    """
+    noise = np.random.default_rng(0).uniform(1, 2, (X.shape[0], 3))
+    size, *others = np.ascontiguousarray(sums(X, X.data, noise).T)
+    first, second = others / np.where(size * unit == 0, np.inf, size)
+    size *= unit
+    order = np.argsort(first)
+    new = np.append(True, (np.diff(first[order]) != 0) | (np.diff(second[order]) != 0))
+    leaders = order[new]
+    groups, leader = np.empty(len(unit), X.indices.dtype), np.zeros(len(unit))
+    groups[order] = np.cumsum(new) - 1
+    size = size / np.where(size[leaders] == 0, 1, size[leaders])[groups]
+    lengths = np.sqrt(np.bincount(groups, size**2))
+    leader[leaders] = lengths * unit[leaders]
+    kept = np.flatnonzero((leader != 0).take(X.indices))
+    columns, starts = X.indices[kept], np.searchsorted(kept, X.indptr).astype(X.indptr.dtype)
+    fewer = _of(
+        "csr_array", (X.shape[0], len(lengths)), X.data[kept] * leader.take(columns), groups.take(columns), starts
+    )
+    return fewer, groups, size / np.where(lengths > 0, lengths, 1)[groups]
 
 
 def centres(X: Csr) -> Float[np.ndarray, " p"]:
@@ -67,26 +106,40 @@ def centres(X: Csr) -> Float[np.ndarray, " p"]:
 def measure(X: Csr, intercept: bool, shift: Float[np.ndarray, " p"]) -> Columns:
     """`columns.measure` from all the rows, since most columns are too rare for a sample."""
     X, (m, p) = centred(X, shift), X.shape
-    distance, reach = np.abs(X.data), np.zeros(p)
+    distance = np.abs(X.data) if X.data.min(initial=0) < 0 else X.data
     least, most = distance.min(initial=np.inf), distance.max(initial=0)
     if least == most:  # indicators
-        seen = sums(X, distance) / most if most else reach
+        seen = sums(X, distance) / most if most else np.zeros(p)
         return Columns.of(shift, most * (seen > 0), intercept, seen, seen, m, _rare(seen, m), 1 / m)
     while True:
-        reach[:], seen = 0, sums(X, distance > 0) if least == 0 else sums(X, 1.0)
-        np.maximum.at(reach, X.indices, distance)
+        reach, seen = side_by_side(
+            partial(_greatest, X, distance), partial(sums, X, distance > 0) if least == 0 else partial(counts, X), X
+        )
         if most <= WILD * least:
             break
         large = distance > (reach / WILD)[X.indices]
         count = sums(X, large)
         if not (spoiled := (count < WELL_SEEN) & (seen >= count + WELL_SEEN)).any():
             break
-        distance[large & spoiled[X.indices]] = least = 0
+        distance, least = np.where(large & spoiled[X.indices], 0, distance), 0
     unit = np.where(reach > 0, reach, 1)
     if not 1e-100 < most < 1e100 or np.any(unit < 1e-100):
         distance, unit = distance / unit[X.indices], 1.0
-    first, second = sums(X, distance) / unit, sums(X, np.square(distance, out=distance)) / unit**2
-    return Columns.of(shift, reach, intercept, first, second, m, _rare(seen, m), 1 / m)
+    first, second = side_by_side(partial(sums, X, distance), lambda: sums(X, distance**2), X)
+    return Columns.of(shift, reach, intercept, first / unit, second / unit**2, m, _rare(seen, m), 1 / m)
+
+
+def side_by_side(one: Callable[[], np.ndarray], other: Callable[[], np.ndarray], X: Csr) -> list[np.ndarray]:
+    jobs = one, other
+    if X.nnz < THREAD_ENTRIES:
+        return [job() for job in jobs]
+    return [each for share in share_out(lambda share: [jobs[i]() for i in share], 2) for each in share]
+
+
+def _greatest(X: Csr, values: Float[np.ndarray, " stored"]) -> Float[np.ndarray, " p"]:
+    found = np.zeros(X.shape[1])
+    np.maximum.at(found, X.indices, values)
+    return found
 
 
 def _rare(seen: Float[np.ndarray, " p"], rows: int) -> np.ndarray:

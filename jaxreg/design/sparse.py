@@ -22,7 +22,6 @@ from jaxreg.design.triplets import Triplets
 from jaxreg.design.workers import THREADS, share_out
 
 TILE = 2**13  # rows in a compiled call
-THREAD_ENTRIES = 2**18  # fewer are not worth waking a thread for
 THIN = 0.04  # the density below which a sparse product makes a Gram matrix sooner than BLAS does
 
 
@@ -120,7 +119,7 @@ class Sparse(Dense):
         )
         centre, zero = np.broadcast_to(centre, gain.shape), -self.columns.shift * gain
         values = ((X.data - self.columns.shift[X.indices]) * gain[X.indices] - centre[X.indices]) ** power
-        gaps = np.where(csr.sums(X, 1.0) < X.shape[0], shares.sum() - csr.sums(X, 1.0, shares), 0)
+        gaps = np.where(csr.counts(X) < X.shape[0], shares.sum() - csr.sums(X, np.ones(X.nnz), shares), 0)
         return csr.sums(X, values, shares) + gaps * (zero - centre) ** power
 
     def moments(self, centre: float | None = None) -> Moments:
@@ -171,7 +170,9 @@ class Sparse(Dense):
 
     def _times(self, i: int, vectors: Float[np.ndarray, "k q"]) -> Float[np.ndarray, "k rows"]:
         coef, intercept = self._scaled[1].restore(vectors)
-        return (self._bands[i][0] @ coef.T + intercept).T
+        z = self._bands[i][0] @ coef.T
+        z += intercept
+        return z.T
 
     def _predictors(self, i: int, thetas: tiles.Thetas) -> Float[np.ndarray, "outputs n rows"]:
         z = self._times(i, thetas.swapaxes(0, 1).reshape(-1, self.width)).reshape(self.outputs, len(thetas), -1)
@@ -205,7 +206,7 @@ class Sparse(Dense):
     @cached_property
     def _spans(self) -> list[slice]:
         """A band of rows for each thread, with as many nonzeros."""
-        count, starts = min(THREADS, 1 + self.X.nnz // THREAD_ENTRIES), self.X.indptr
+        count, starts = min(THREADS, 1 + self.X.nnz // csr.THREAD_ENTRIES), self.X.indptr
         ends = {0, self.rows, *np.searchsorted(starts, self.X.nnz * np.arange(1, count) // count).tolist()}
         return [slice(*pair) for pair in pairwise(sorted(ends))] or [slice(0, 0)]
 

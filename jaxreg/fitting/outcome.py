@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
-from jaxreg.fitting import screening, strategy, wide
+from jaxreg.fitting import screening, strategy, twins, wide
 from jaxreg.fitting.penalty import Rates
 from jaxreg.fitting.progress import Progress
 from jaxreg.fitting.strategy import Attempt
@@ -55,6 +55,8 @@ def reach(
     objective = replace(objective, ridge=rates.ridge)
     if rates.lasso.any():
         next(screening.follow(objective, exempt.theta, [(rates, progress)], 1))
+    elif attempt is rescue and twins.suits(objective):
+        twins.run(objective, progress, attempt)
     else:
         (wide.run if attempt is rescue and wide.suits(objective) else strategy.solve)(objective, progress, attempt)
     return exempt.outcome(objective, progress)

@@ -42,7 +42,10 @@ class _Solved(NamedTuple):
     """A preconditioner for the one gradient that it has already been applied to."""
 
     step: Entries
-    doubt: float = 1.0
+    rough: bool = False
+
+    def gap(self, grad: Entries, estimate: float) -> float:
+        return estimate
 
     def solve(self, v: Entries) -> Entries:
         return -self.step

@@ -27,6 +27,7 @@ FLOAT32_WIDTH = 12  # with fewer columns, the loss takes longer than the product
 GRAM_SPEED = 80  # a Gram matrix's multiplications in the time that a pass takes for one cell
 FLOAT32_AFTER = 2  # passes; the copy costs about two, so it waits until the fit proves long
 FRESH_RATE = 0.8  # the digits that a pass gains with a new preconditioner
+LEAST_MEMORY = 5  # pairs
 LEAST_AGE = 3  # passes that show the present rate
 RATE_WINDOW = 4  # passes over which it is taken
 SUSPICIOUS = 12  # iterations; an unpenalised fit that needs more may be separated
@@ -94,7 +95,7 @@ class Descent:
         rule = self.progress.rule(self.objective)
         if self.objective is not self.exact:
             rule = rule._replace(tol=max(rule.tol, FLOAT32_GAP))
-        state = lbfgs.step(state, found._replace(hessian=None), rule, self.preconditioner)
+        state = lbfgs.step(state, found._replace(hessian=None), rule, self.preconditioner, self._memory)
         self.progress.note(state.search)
         self.gaps.append(self.progress.gap)
         return state
@@ -107,7 +108,7 @@ class Descent:
         if to_go > 3 * max(last_rate, 1):
             self._maybe_round()
         price, age = self._price, len(self.gaps) - 1
-        if age < min(price, LEAST_AGE) or age < price / 2:
+        if age < min(price, LEAST_AGE) or age < price / 2 or (self.form is Form.DIAGONAL and not self._stale):
             return state
         if self._stale and to_go < LAST_DIGITS:  # the verdict will need a new sample, which can help on the way
             return self._refreshed(state)
@@ -149,6 +150,12 @@ class Descent:
     @property
     def _drift(self) -> float:
         return np.abs(self.progress.theta - self.sampled_at).max() / self.exact.unit
+
+    @property
+    def _memory(self) -> int:
+        """The pairs should not take longer to read than a sparse X does."""
+        design = self.exact.design
+        return min(lbfgs.MEMORY, max(LEAST_MEMORY, (design.stored or 2**62) // (2 * design.width)))
 
     @property
     def _weak(self) -> bool:
@@ -194,6 +201,8 @@ class Descent:
                 return
             if self._weak:
                 self.objective, self.found = self.exact, None
+        if self.progress.tol < MANY_DIGITS:  # the caller wants coefficients, which a bound on the gap leaves loose
+            self.preconditioner = self.preconditioner._replace(slack=None)
         self.sampled_at, self.gaps = theta, []
         if self._weak:
             self._resample(grad)
@@ -215,4 +224,6 @@ class Descent:
     def _refreshed(self, state: lbfgs.State) -> lbfgs.State:
         self.found = Evaluation(state.search.cost, state.search.grad)
         self._resample(state.search.grad)
+        if self.form is Form.DIAGONAL:  # the pairs know more than it does
+            return lbfgs.restart(state)
         return lbfgs.init(self.progress.theta, self.progress.n_iter)

@@ -18,6 +18,8 @@ from jaxreg.fitting import inputs, labels, targets
 from jaxreg.fitting.sources import Source
 from jaxreg.fitting.targets import Targets
 
+CHANGED = "the source's rows changed between passes; it must give the same ones each time, in any order"
+
 
 class Tally(NamedTuple):
     rows: Any
@@ -164,7 +166,7 @@ def _unchanged(source: Source, first: Tally) -> Iterator[Batch]:
     rows, marks = 0, np.zeros(3, np.uint64)
     for batch in source.batches:
         if (rows := rows + batch.rows) > first.rows or batch.X.shape[1] != first.kind[2]:
-            break
+            raise ValueError(CHANGED)
         if batch.rows:
             marks += stream.marks(batch.take(slice(None, None, source.every)))
         yield batch
@@ -173,8 +175,8 @@ def _unchanged(source: Source, first: Tally) -> Iterator[Batch]:
             f"the source gave {first.rows:,} rows on its first pass, but {rows:,} on a later one; "
             "it must start afresh, with the same rows, each time"
         )
-    if rows > first.rows or (rows and not np.array_equal(marks, first.marks)):
-        raise ValueError("the source's rows changed between passes; it must give the same ones each time, in any order")
+    if not np.array_equal(marks, first.marks) and rows:
+        raise ValueError(CHANGED)
 
 
 def _units(source: Source, held: tuple[Batch, ...], present: int, tally: Tally, intercept: bool) -> columns.Columns:

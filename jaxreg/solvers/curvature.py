@@ -12,6 +12,7 @@ from jaxtyping import Array, Float
 from jaxreg.compiling import compiled
 from jaxreg.design.block import Block
 from jaxreg.design.dense import Dense
+from jaxreg.design.rows import CANCELLED
 from jaxreg.design.workers import share_out
 from jaxreg.families import Family
 from jaxreg.solvers.driver import matmul
@@ -23,6 +24,7 @@ PENALTY_ROWS = 0.02  # a penalty worth this many sampled rows makes up for missi
 TARGETS = 256  # over which a curvature that depends on y is averaged
 PROBES = 4  # random directions that estimate each row's leverage
 CURVATURE_SHARE = 0.3  # of the draws that follow curvature alone, in case the probes miss a row
+DATA_SHARE = 0.2  # of the diagonal; with more columns than rows, most directions have only the penalty's curvature
 # Allowances for the gap that is hidden by ignoring how classes, or columns, vary together.
 DOUBT_OF_BLOCKS = 10.0
 DOUBT_OF_DIAGONAL = 1e3
@@ -72,9 +74,7 @@ def sample(
     design, ridge, floor = objective.design, objective.ridge, abs(grad) * objective.caution
     doubt = DOUBT_OF_BLOCKS if design.outputs > 1 else 1.0
     if form is Form.DIAGONAL:
-        diagonal = design.sum(_diagonal, (objective.family,), theta) + ridge
-        scale = unit_scale(np.maximum(diagonal, floor))
-        return Preconditioner(scale, None, doubt=doubt * DOUBT_OF_DIAGONAL, symmetric=objective.family.symmetric)
+        return _of_diagonal(objective, theta, floor, doubt * DOUBT_OF_DIAGONAL)
 
     probes = _probes(previous)
     # The intercept's curvature is the rows' total, so over it the curvatures add up to 1, as the leverages do.
@@ -92,6 +92,21 @@ def sample(
         return factorise(found.gram, ridge, found.rounding, floor[k])
 
     return _stack(factor, objective)
+
+
+def _of_diagonal(objective: Objective, theta: Theta, floor: Theta, doubt: float) -> Preconditioner:
+    """Centring takes out the largest eigenvalue, which is the columns' common pull on the intercept."""
+    (squares, sums), ridge = objective.design.sum(_diagonal, (objective.family,), theta), objective.ridge
+    centre = np.divide(sums, sums[:, -1:], out=np.zeros(sums.shape), where=sums[:, -1:] > 0)
+    centre[:, -1] = 0
+    spread = np.maximum(squares - centre * sums, CANCELLED * squares)
+    scale = unit_scale(np.maximum(DATA_SHARE * spread + ridge, floor))
+    live = objective.design.columns.gain[:-1] > 0
+    bounded = ridge[:-1].all(where=live) and objective.family.likelihood is not None  # so that the loss is convex
+    slack = np.append(np.divide(1, ridge[:-1], out=np.zeros(len(live)), where=live), scale[:, -1].max() ** 2)
+    return Preconditioner(
+        scale, None, False, doubt, None, objective.family.symmetric, centre, slack if bounded else None
+    )
 
 
 def _stack(factor_of: Callable[[int], Preconditioner], objective: Objective) -> Preconditioner:
@@ -145,5 +160,6 @@ def _survey(family: Family, block: Block, vectors: Float[Array, "n outputs q"], 
     return h, h * (jnp.mean(scores[1:] ** 2, axis=0) + evenly)
 
 
-def _diagonal(family: Family, block: Block, theta: Array) -> Array:
-    return jax.vmap(block.squares)(_weighted_curvature(family, block, block.times(theta)))
+def _diagonal(family: Family, block: Block, theta: Array) -> tuple[Array, Array]:
+    h = _weighted_curvature(family, block, block.times(theta))
+    return jax.vmap(block.squares)(h), block.pull_back(h)

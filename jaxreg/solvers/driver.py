@@ -12,6 +12,8 @@ import numpy as np
 
 from jaxreg.products import contract
 
+LONG = 2**12  # entries, from which BLAS saves more than its call costs
+
 type Vector = Any  # a JAX array or a NumPy one, always the same kind within a step
 
 
@@ -22,6 +24,15 @@ def namespace(array: Any) -> Any:
 def inner(left: Any, right: Any) -> Any:
     """The sum of the entrywise product."""
     return jnp.sum(left * right) if isinstance(left, jax.Array) else np.vdot(left, right)
+
+
+def add_multiple(vector: Any, factor: Any, other: Any) -> Any:
+    """`vector + factor * other`. A NumPy `vector` may be overwritten."""
+    if isinstance(vector, np.ndarray) and vector.size > LONG and vector.dtype == other.dtype == np.float64:
+        from scipy.linalg.blas import daxpy  # pyright: ignore[reportAttributeAccessIssue]
+
+        return daxpy(other.ravel(), vector.ravel(), a=factor).reshape(vector.shape)
+    return vector + factor * other
 
 
 def matmul(left: Any, right: Any) -> Any:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from jaxreg.solvers import search as line
-from jaxreg.solvers.driver import Vector, choose, inner, namespace
+from jaxreg.solvers.driver import Vector, add_multiple, choose, inner, namespace
 from jaxreg.solvers.objective import Evaluation
 
 MEMORY = 12  # pairs kept; from 8 to 20 the number of passes hardly changes
@@ -13,7 +13,11 @@ MEMORY = 12  # pairs kept; from 8 to 20 the number of passes hardly changes
 
 class Preconditioner(Protocol):
     @property
-    def doubt(self) -> Any: ...
+    def rough(self) -> bool:
+        """Whether it is cheap to apply, and may be far from the right size."""
+        ...
+
+    def gap(self, grad: Vector, estimate: Any) -> Any: ...
 
     def solve(self, v: Vector) -> Vector: ...
 
@@ -44,34 +48,38 @@ def restart(state: State) -> State:
     return state._replace(search=line.init(state.search.x, state.search.n_iter))
 
 
-def step(state: State, found: Evaluation, rule: line.Rule, preconditioner: Preconditioner | None) -> State:
+def step(
+    state: State, found: Evaluation, rule: line.Rule, preconditioner: Preconditioner | None, memory: int = MEMORY
+) -> State:
     """Take in the evaluation at `state.search.trial`."""
     search, g, xp = state.search, found.grad, namespace(found.grad)
-    solved = g if preconditioner is None else preconditioner.solve(g)
+    rough = preconditioner is None or preconditioner.rough
+    solve = (lambda v: v) if preconditioner is None else preconditioner.solve
+    solved = g if rough else solve(g)
     s, y = search.length * search.direction, g - search.grad
     moves = line.judge(search, found, rule)[1]
     curved = moves & (inner(s, y) > xp.finfo(g.dtype).tiny)
 
     def learn() -> tuple[tuple[Pair, ...], Any]:
-        pair = Pair(s, y, y if preconditioner is None else solved - state.solved, 1 / inner(s, y))
-        scale = 1 / (pair.rho * inner(y, pair.solved))
-        # A preconditioner is about the right size already, so one pair moves its scale only halfway.
-        return (pair, *state.pairs)[:MEMORY], scale if preconditioner is None else (state.scale * scale) ** 0.5
+        pair = Pair(s, y, y if rough else solved - state.solved, 1 / inner(s, y))
+        scale = 1 / (pair.rho * inner(y, solve(y) if rough else pair.solved))
+        # A good preconditioner is about the right size already, so one pair moves its scale only halfway.
+        return (pair, *state.pairs)[:memory], scale if rough else (state.scale * scale) ** 0.5
 
     pairs, scale = choose(curved, learn, lambda: (state.pairs, state.scale))
 
-    # The two-loop recursion, carrying q and the preconditioner's image of it side by side.
-    q, r, alphas = g, solved, []
+    # The two-loop recursion. A dear preconditioner's image of q is carried beside it.
+    q, r, alphas = xp.array(g), solved, []
     for pair in pairs:
         alphas.append(pair.rho * inner(pair.s, q))
-        q = q - alphas[-1] * pair.y
-        r = q if preconditioner is None else r - alphas[-1] * pair.solved
-    r = scale * r
+        q = add_multiple(q, -alphas[-1], pair.y)
+        r = r if rough else r - alphas[-1] * pair.solved
+    r = scale * (solve(q) if rough else r)
     for pair, alpha in zip(pairs[::-1], alphas[::-1], strict=True):
-        r = r + (alpha - pair.rho * inner(pair.y, r)) * pair.s
+        r = add_multiple(r, alpha - pair.rho * inner(pair.y, r), pair.s)
 
     if preconditioner is not None:
-        gap = preconditioner.doubt * xp.maximum(inner(g, r), inner(g, solved)) / 2
+        gap = preconditioner.gap(g, xp.maximum(inner(g, r), 0 if rough else inner(g, solved)) / 2)
     else:
         # Only a step that has just met curvature says how far there is to go. The first moves the point by 1.
         gap = xp.where(curved | xp.all(g == 0), inner(g, r) / 2, xp.inf)

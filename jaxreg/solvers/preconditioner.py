@@ -6,13 +6,15 @@ import jax
 import numpy as np
 from jaxtyping import Float
 
-from jaxreg.solvers.driver import Vector, inverse_root, matmul, namespace, repeat
+from jaxreg.solvers.driver import Vector, inner, inverse_root, matmul, namespace, repeat
 
 UNSEEN = 1e-9  # the curvature assumed for a column that shows none, relative to the intercept's
 DAMPING = 2.0  # times a Gram matrix's rounding and √q, which is about the rounding of its eigenvalues
 LEAST_DAMPING = 1e-13  # below this, float64 gradients are too noisy to gain from the factor
 WEAK = 0.1  # damping that makes up this share of an eigenvalue hides how small it is
 RANK = 1e-13  # singular values below this are rounding, given columns of unit length
+DISTRUST = 10.0  # of an estimate that rests on the pairs alone
+BOUND_EXCESS = 8.0  # the least by which that bound is taken to overstate a gap; `tol` has room for it
 NULL_CURVATURE = 1e-6  # given to directions without any: small, but too large to magnify rounding
 
 Parameters = Float[Vector, "outputs q"]
@@ -27,15 +29,33 @@ class Preconditioner(NamedTuple):
     doubt: Any = 1.0  # the factor by which a gap that is estimated from this may be too low
     blind: Float[Any, "outputs q"] | None = None  # a direction in which no curvature showed, if there is one
     symmetric: Any = False  # whether adding one vector to every output changes nothing, so that no step should
+    centre: Float[Any, "outputs q"] | None = None  # with no factor, the columns' means, which W takes out
+    slack: Float[Any, " q"] | None = None  # with no factor, 1 over the least curvature that each coefficient can have
+
+    @property
+    def rough(self) -> bool:
+        return self.factor is None
+
+    def gap(self, grad: Parameters, estimate: Any) -> Any:
+        """An `estimate` of the gap, with its doubt. The penalty's own curvature puts a bound on that."""
+        if self.slack is None:
+            plain = inner(grad, self.solve(grad)) / 2 if self.rough else 0
+            return self.doubt * namespace(grad).maximum(estimate, plain)
+        grad = self._centred(grad)
+        bound = inner(grad * self.slack, grad) / 2
+        return min(DISTRUST * self.doubt * estimate, max(estimate, bound / BOUND_EXCESS))
 
     def whiten(self, v: Parameters) -> Parameters:
         """W D v, which takes a gradient to where the Hessian is about the identity."""
-        v = self._contrasts(v) * self.scale
+        v = self._centred(self._contrasts(v)) * self.scale
         return v if self.factor is None else _times(v, self.factor.mT)
 
     def colour(self, u: Parameters) -> Parameters:
         """D Wᵀ u, which takes a step back from there."""
-        return self._contrasts((u if self.factor is None else _times(u, self.factor)) * self.scale)
+        step = (u if self.factor is None else _times(u, self.factor)) * self.scale
+        if self.centre is not None:
+            step[:, -1] -= np.vecdot(self.centre, step)
+        return self._contrasts(step)
 
     def solve(self, v: Parameters) -> Parameters:
         if isinstance(v, np.ndarray) and isinstance(self.factor, jax.Array):
@@ -45,6 +65,9 @@ class Preconditioner(NamedTuple):
     def diagonal(self) -> Parameters:
         """That of H⁻¹."""
         return self.scale**2 * (1 if self.factor is None else (self.factor**2).sum(axis=1))
+
+    def _centred(self, v: Parameters) -> Parameters:
+        return v if self.centre is None else v - v[:, -1:] * self.centre
 
     def _contrasts(self, v: Parameters) -> Parameters:
         return v if len(v) == 1 else v - self.symmetric * v.mean(axis=0, keepdims=True)

@@ -11,6 +11,7 @@ from support import FAMILIES, assert_same, excess, in_batches, problem, thinned,
 
 import jaxreg
 from jaxreg.design import build, stream
+from jaxreg.design.resident import Resident
 
 
 @pytest.fixture(autouse=True)
@@ -30,7 +31,13 @@ def stored(kind, X, y, folder, **rest):
     if kind == "file":
         np.save(folder / "X.npy", X)
         X = np.load(folder / "X.npy", mmap_mode="r")
-    more = {"devices": jax.local_devices()[:1] * 3} if kind == "devices" else {}
+    if kind == "sharded":
+        with jax.enable_x64(True):
+            X, y = jax.device_put(
+                (X, y), jax.NamedSharding(jax.sharding.Mesh(jax.devices("cpu"), "rows"), jax.P("rows"))
+            )
+        assert len(X.devices()) == 4
+    more = {"devices": (jax.local_devices() * 7)[:7]} if kind == "devices" else {}
     return {"X": sp.csr_array(X) if kind == "sparse" else X, "y": y, **rest, **more}
 
 
@@ -40,7 +47,7 @@ def assert_same_summary(found, wanted, **options):
         np.testing.assert_allclose(getattr(found, name), getattr(wanted, name), rtol=1e-7)
 
 
-@pytest.mark.parametrize("kind", ["sparse", "batches", "file", "devices"])
+@pytest.mark.parametrize("kind", ["sparse", "batches", "file", "sharded"])
 @pytest.mark.parametrize("family", FAMILIES)
 def test_agrees_with_one_dense_array(family, kind, tmp_path):
     X, y = thinned(family)
@@ -107,6 +114,29 @@ def test_sparse_cross_validation_bootstrap_and_prediction():
     np.testing.assert_allclose(found.model.predict_proba(sp.csc_matrix(X)), wanted.model.predict_proba(X), rtol=1e-7)
     found, wanted = (jaxreg.bootstrap(each, y, "logistic", n_resamples=3, tol=1e-18) for each in (sp.csr_array(X), X))
     np.testing.assert_allclose(found.coef, wanted.coef, atol=1e-6)
+
+
+def test_shards_on_accelerators_stay_there(monkeypatch, tmp_path):
+    X, y = thinned("logistic")
+    wanted = jaxreg.fit(X, y, "logistic", l2=1e-4, tol=1e-16)
+    monkeypatch.setattr(build, "is_accelerator", lambda device: True)
+    monkeypatch.setattr(Resident, "read", lambda *_: pytest.fail("rows went to the host"))
+    found = jaxreg.fit(family="logistic", l2=1e-4, tol=1e-16, **stored("sharded", X, y, tmp_path))
+    assert_same(found, wanted)
+    assert [part.X.device for part in found.evidence.objective.design.parts] == jax.devices("cpu")
+
+
+def test_columns_that_are_multiples_of_others():
+    rng = np.random.default_rng(0)
+    X = sp.random_array((500, 3000), density=0.002, rng=rng, data_sampler=lambda size: rng.integers(-2, 4, size))
+    X, y, l2 = (
+        sp.hstack([X, -2 * X, np.ones((500, 1))], "csr"),
+        rng.integers(3, size=500),
+        rng.uniform(1e-3, 1e-2, 6001),
+    )
+    weights = rng.integers(3, size=500)
+    model = jaxreg.fit(X, y, "softmax", l2=l2, weights=weights, tol=1e-16)
+    assert violation(model, X, y, "softmax", l2=l2, weights=weights) < 1e-9
 
 
 @pytest.mark.parametrize("accelerator", [False, True])
