@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from jaxreg.families import Family, Likelihood
     from jaxreg.fitting.fit import fit
     from jaxreg.fitting.result import Fit
+    from jaxreg.fitting.saved import load
     from jaxreg.gradcheck.check import assert_grad, check_grad, check_hvp
     from jaxreg.gradcheck.report import Report
     from jaxreg.inference.summary import Summary
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from jaxreg.pure.solve import solve
     from jaxreg.solvers.minimize import Minimum, minimize
     from jaxreg.status import ConvergenceWarning, Status
+    from jaxreg.tables.parquet import parquet
 
 __all__ = [
     "Bootstrap",
@@ -45,7 +47,9 @@ __all__ = [
     "fit_many",
     "fit_path",
     "gradients",
+    "load",
     "minimize",
+    "parquet",
     "solve",
 ]
 
@@ -72,13 +76,15 @@ _HOMES = {
     "fit": "fitting.fit",
     "fit_many": "batches.many",
     "fit_path": "batches.path",
+    "load": "fitting.saved",
     "minimize": "solvers.minimize",
+    "parquet": "tables.parquet",
     "solve": "pure.solve",
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name not in __all__:
+    if name not in (*__all__, "sklearn"):
         raise AttributeError(f"module 'jaxreg' has no attribute {name!r}")
     if name not in _HOMES:
         return import_module(f"jaxreg.{name}")

@@ -1,5 +1,5 @@
 """`python -m jaxreg`, which also works in a checkout that is not installed."""
 
-from jaxreg.cli import app
+from jaxreg.cli import main
 
-app(prog_name="jaxreg")
+main()

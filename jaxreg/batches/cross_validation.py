@@ -45,10 +45,10 @@ class CrossValidation:
     paths: list[Path] = field(repr=False)  # each fold's fits
     test_rows: list[Int[np.ndarray, " rows"]] = field(repr=False)
 
-    def plot(self, path: str | pathlib.Path | None = None) -> Any:
+    def plot(self, path: str | pathlib.Path | None = None, ax: Any = None) -> Any:
         """The score against the penalty, as a Matplotlib figure, saved to `path` if one is given."""
         curve = self.mean, self.stderr, self.best, self.one_se
-        return canvas.saved(paths.validation(*self.paths[0].grid.varying, *curve, SCORES[self.score]), path)
+        return canvas.saved(paths.validation(*self.paths[0].grid.varying, *curve, SCORES[self.score], ax), path)
 
 
 def cross_validate(
@@ -107,7 +107,8 @@ def cross_validate(
     for model in (each for each in models.values() if each.stopped_short):
         warnings.warn(model.message, ConvergenceWarning, stacklevel=2)
     ends = best, one_se, models[best], models[one_se]
-    return CrossValidation(*grid, score, table, mean, stderr, *ends, found, [fold.test for fold in parts])
+    places = np.arange(problem.rows) if problem.origin.whole is None else np.flatnonzero(problem.origin.whole)
+    return CrossValidation(*grid, score, table, mean, stderr, *ends, found, [places[fold.test] for fold in parts])
 
 
 def _score(problem: Problem, path: Path, rows: Int[np.ndarray, " n"], score: str) -> Float[np.ndarray, " penalties"]:

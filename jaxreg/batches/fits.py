@@ -37,13 +37,17 @@ class Fits:
         coef, intercept, cost = [
             np.full((count, *shape), np.nan) for shape in ((like.X.shape[1], *outputs), outputs, ())
         ]
-        shared = {"l1": l1, "l2": l2, "had_offset": like.has_offset, "own": like.own}
+        shared = {"l1": l1, "l2": l2, "had_offset": like.has_offset, "own": like.own, "origin": like.origin}
         status = statuses(np.full(count, Code.INVALID))
         return cls(like.family.name, coef, intercept, cost, np.zeros(count, int), status, like.target.classes, shared)
 
     @property
     def converged(self) -> Bool[np.ndarray, " n"]:
         return self.status == Status.CONVERGED
+
+    @property
+    def names(self) -> list[str]:
+        return self.shared["origin"].names(range(self.coef.shape[1]))
 
     def __len__(self) -> int:
         return len(self.cost)

@@ -24,15 +24,15 @@ class Fold(NamedTuple):
 
 def read(folds: Any, problem: Problem, seed: int) -> list[Fold]:
     """From a count, a label for each row, pairs of training and test rows, or a splitter of scikit-learn's."""
-    m = problem.rows
+    m, whole = problem.rows, problem.origin.whole
     if isinstance(folds, Integral | float | str) or folds is None:
         return _by_label(_dealt(checks.whole("folds", folds, 2), problem, checks.whole("seed", seed, 0)))
     if hasattr(folds, "split"):
-        folds = folds.split(problem.X, problem.target.y)
+        folds, whole = folds.split(problem.X, problem.target.y), None
     folds = folds if hasattr(folds, "shape") else list(folds)
     if len(folds) and isinstance(next(iter(folds)), tuple | list) and len(next(iter(folds))) == 2:
-        return [_pair(k, train, test, m) for k, (train, test) in enumerate(folds)]
-    found = _by_label(labels.group_codes("folds", inputs.per_row("folds", folds, m)))
+        return [_pair(k, train, test, m, whole) for k, (train, test) in enumerate(folds)]
+    found = _by_label(labels.group_codes("folds", inputs.per_row("folds", problem.origin.kept(folds), m)))
     if len(found) < 2:
         raise ValueError("folds has only one label, but at least two folds are needed")
     return found
@@ -56,11 +56,16 @@ def _by_label(codes: Int[np.ndarray, " m"]) -> list[Fold]:
     return [Fold(rows) for rows in np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])]
 
 
-def _pair(k: int, train: Any, test: Any, m: int) -> Fold:
+def _pair(k: int, train: Any, test: Any, m: int, whole: Bool[np.ndarray, " all"] | None) -> Fold:
+    """The rows are numbered as in the caller's table, of which the `whole` ones are fitted."""
+    m = m if whole is None else len(whole)
     train, test = _rows(f"folds[{k}][0]", train, m), _rows(f"folds[{k}][1]", test, m)
     if len(both := np.intersect1d(train, test)):
         raise ValueError(f"folds[{k}] both trains and tests on row {both[0]}, which would flatter the model")
-    return Fold(test, train)
+    if whole is None:
+        return Fold(test, train)
+    places = np.cumsum(whole) - 1
+    return Fold(places[test[whole[test]]], places[train[whole[train]]])
 
 
 def _rows(name: str, rows: Any, m: int) -> Int[np.ndarray, " n"]:

@@ -11,7 +11,7 @@ from jaxreg.batches.fits import Fits
 from jaxreg.batches.grid import Grid
 from jaxreg.design.workers import float64_scope
 from jaxreg.families import Family
-from jaxreg.fitting import inputs, outcome, screening, strategy, wide
+from jaxreg.fitting import outcome, screening, strategy, wide
 from jaxreg.fitting.estimation import conclude
 from jaxreg.fitting.penalty import Penalty
 from jaxreg.fitting.problem import Problem, limits
@@ -40,7 +40,7 @@ class Path(Fits):
 
     def plot(self, path: str | pathlib.Path | None = None) -> Any:
         """The coefficients against the penalty, as a Matplotlib figure, saved to `path` if one is given."""
-        names = inputs.names(range(self.coef.shape[1]))
+        names = self.names
         if self.coef.ndim == 3:
             outputs = range(self.coef.shape[2]) if self.classes is None else self.classes
             names = [f"{output}: {name}" for name in names for output in outputs]

@@ -28,7 +28,9 @@ class Resampler(NamedTuple):
         if cluster is None and (weights is None or weights.all()):
             return cls(seed, m)
         codes = (
-            np.arange(m) if cluster is None else labels.group_codes("cluster", inputs.per_row("cluster", cluster, m))
+            np.arange(m)
+            if cluster is None
+            else labels.group_codes("cluster", inputs.per_row("cluster", problem.origin.kept(cluster), m))
         )
         present = np.ones(m, bool) if weights is None else weights > 0
         kept, inside = np.unique(codes[present], return_inverse=True)

@@ -12,6 +12,8 @@ from jaxreg.families import Family
 from jaxreg.fitting import inputs, labels, targets
 from jaxreg.fitting.problem import Problem
 from jaxreg.fitting.targets import Targets
+from jaxreg.tables.frames import is_frame
+from jaxreg.tables.origin import ARRAY, Origin
 
 POLLED = 32  # problems whose labels say what the classes are
 
@@ -27,9 +29,17 @@ class Stack:
     offset: Shaped[np.ndarray, "*B m outputs"] | None
     intercept: bool
     classes: Shaped[np.ndarray, " K"] | None
+    origin: Origin
 
     @classmethod
     def read(cls, X: Any, y: Any, family: str | Family, weights: Any, offset: Any, intercept: bool) -> "Stack":
+        origin = ARRAY
+        if is_frame(X) and np.shape(y)[1:] == (len(X),):
+            from jaxreg.tables import sample
+
+            (X, *_), origin = sample.read(X, (np.zeros(len(X)), None, None), intercept)
+            X = X.toarray() if checks.is_sparse(X) else X
+            y, weights, offset = (_kept(each, origin.whole) for each in (y, weights, offset))
         model, X, y = families.resolve(family), checks.as_numbers("X", X), checks.as_array("y", y)
         if y.ndim != 2 or not len(y):
             raise ValueError(f"y has shape {y.shape}, but must be (problems, rows), with a row for each problem")
@@ -43,7 +53,7 @@ class Stack:
             weights = inputs.weights(weights, m)
         if X.ndim == 2:
             checks.require_finite("X", X)
-        stack = cls(model, X, y, weights, None, intercept, None)
+        stack = cls(model, X, y, weights, None, intercept, None, origin)
         if model.targets == "real" or (model.targets == "binary" and weights is not None and targets.are_shares(y)):
             stack = replace(stack, y=checks.as_numbers("y", y))
         else:
@@ -58,7 +68,7 @@ class Stack:
         X, y, weights, offset = self._one(0)
         outputs = len(self.classes) if self.classes is not None and self.family.symmetric else self.family.outputs
         classes = np.arange(2) if self.classes is None and self.family.targets == "binary" else self.classes
-        return Problem(self.family, X, Targets(y, outputs, classes), weights, offset, self.intercept)
+        return Problem(self.family, X, Targets(y, outputs, classes), weights, offset, self.intercept, self.origin)
 
     def arrays(self, places: Int[np.ndarray, " n"]) -> tuple:
         run = slice(places[0], places[-1] + 1) if np.all(np.diff(places) == 1) else places
@@ -109,6 +119,12 @@ class Stack:
         if len(common) < 2:
             raise ValueError("the problems have different labels in y; code their classes alike")
         return np.sort(common if self.family.symmetric else common[:2])
+
+
+def _kept(values: Any, whole: np.ndarray | None) -> Any:
+    """Along the last axis that is as long as the table."""
+    axes = [axis for axis, size in enumerate(np.shape(values)) if whole is not None and size == len(whole)]
+    return np.compress(np.asarray(whole), values, axes[-1]) if axes else values
 
 
 def _per_row(name: str, values: Any, shape: tuple[int, ...], each: tuple[int, ...]) -> np.ndarray | None:

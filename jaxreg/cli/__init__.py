@@ -1,9 +1,14 @@
 """The `jaxreg` command. Each subcommand imports JAX only when it runs."""
 
+import sys
+
 import typer
 
+from jaxreg.cli import process
 from jaxreg.cli.bench import bench
 from jaxreg.cli.check import check
+from jaxreg.cli.fit import fit
+from jaxreg.cli.predict import predict
 from jaxreg.cli.ufldl import ufldl
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -14,5 +19,11 @@ def _about() -> None:
     """Linear, logistic and softmax regression in JAX, with verified gradients."""
 
 
-for command in (ufldl, check, bench):
+for command in (fit, predict, ufldl, check, bench):
     app.command()(command)
+
+
+def main() -> None:
+    if sys.argv[1:2] in (["fit"], ["predict"]):
+        process.prepare()
+    app(prog_name="jaxreg")

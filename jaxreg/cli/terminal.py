@@ -30,6 +30,10 @@ def note(text: str) -> None:
     console(stderr=True).print(printable(text), soft_wrap=True)
 
 
+def print_text(text: str) -> None:
+    console().print(printable(text), soft_wrap=True)
+
+
 def print_json(value: Any) -> None:
     typer.echo(json.dumps(value, indent=2, allow_nan=False))
 
@@ -50,6 +54,11 @@ def plain_errors() -> Iterator[None]:
         warnings.showwarning = lambda message, *_: note(f"warning: {message}")
         try:
             yield
+        except BrokenPipeError:
+            raise
+        except MemoryError:
+            note("error: there is not enough memory; try --stream, or fewer columns")
+            raise typer.Exit(2) from None
         except (ValueError, TypeError, OSError, ImportError) as error:
             note(f"error: {error}")
             raise typer.Exit(2) from None

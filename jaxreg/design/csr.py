@@ -8,7 +8,6 @@ import numpy as np
 from jaxtyping import Float, Int, Shaped
 
 from jaxreg.design.columns import MEDIAN_ROWS, SAMPLE_ROWS, WELL_SEEN, WILD, Columns, medians
-
 from jaxreg.design.workers import share_out
 
 THREAD_ENTRIES = 2**18  # fewer are not worth waking a thread for

@@ -6,7 +6,7 @@ from os import PathLike
 
 import numpy as np
 
-from jaxreg.fitting import inputs, messages, outcome, outliers, strategy
+from jaxreg.fitting import messages, outcome, outliers, strategy
 from jaxreg.fitting.checkpoint import Checkpoint
 from jaxreg.fitting.outcome import Outcome
 from jaxreg.fitting.penalty import Penalty, Rates, centred
@@ -57,12 +57,13 @@ def conclude(problem: Problem, penalty: Penalty, rates: Rates, start: Theta, end
 
     message = [messages.ending(progress)]
     if progress.code is not Code.CONVERGED and outliers.present(objective):
-        message.append(messages.wild(inputs.names(objective.design.wild)))
+        message.append(messages.wild(problem.origin.names(objective.design.wild)))
     if end.separated:
         l2_used, has_classes = separation.penalty(objective), target.classes is not None
-        message.insert(0, messages.separated(inputs.names(end.separating), l2_used, has_classes))
+        message.insert(0, messages.separated(problem.origin.names(end.separating), l2_used, has_classes))
     if len(end.dependent):
-        message.append(messages.dependent(inputs.names(end.dependent)))
+        message.append(messages.dependent(problem.origin.names(end.dependent)))
+    message += filter(None, [problem.origin.note])
     coef, b = progress.refined or objective.design.columns.restore(progress.theta)
     if problem.family.symmetric:
         coef, b = centred(coef, rates), b - b.mean()
@@ -82,5 +83,6 @@ def conclude(problem: Problem, penalty: Penalty, rates: Rates, start: Theta, end
         l2=penalty.l2,
         had_offset=problem.has_offset,
         own=problem.own,
+        origin=problem.origin,
         stopped_short=progress.code is not Code.CONVERGED,
     )

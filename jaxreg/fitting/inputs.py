@@ -1,6 +1,5 @@
 """The arrays that `fit` and `predict` take, checked for shape and value. None is changed, and X is not copied."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -8,6 +7,8 @@ from jaxtyping import Shaped
 
 from jaxreg.checks import as_array, as_numbers, is_sparse, refuse, require_finite
 from jaxreg.design.build import is_resident
+
+MAX_COEFFICIENTS = 2**27  # a gigabyte, of which a solver holds some twenty
 
 
 def matrix(X: Any) -> Shaped[Any, "m p"]:
@@ -46,9 +47,11 @@ def require_cells(shape: tuple[int, ...], intercept: bool) -> None:
         raise ValueError(f"X has shape {shape}, so there are no {'columns' if shape[-2] else 'rows'} to fit")
 
 
-def names(columns: Iterable[int]) -> list[str]:
-    """What the columns of a bare array are called."""
-    return [f"x{j}" for j in columns]
+def require_size(columns: int, outputs: int) -> None:
+    if columns * outputs > MAX_COEFFICIENTS:
+        raise ValueError(
+            f"the model would have {columns * outputs:,} coefficients, but the limit is {MAX_COEFFICIENTS:,}"
+        )
 
 
 def per_row(name: str, values: Any, rows: int) -> Shaped[np.ndarray, " m"]:

@@ -27,24 +27,34 @@ BASELINE_ITERATIONS = 200
 
 
 def summary(model: "Fit", cov: str | None, cluster: Any, weights_are: str | None) -> Summary:
+    options = cov, cluster is not None, weights_are
     if (evidence := model.evidence) is None:
-        raise ValueError("a stored model, or one of many, has no training data; call summary() on what fit returns")
+        if options in model.summaries or (model.summaries and not any(options)):
+            return model.summaries.get(options) or [*model.summaries.values()][-1]
+        raise ValueError(
+            "a stored model, or one of many, has no training data; call this summary() on what fit returns"
+        )
     design = evidence.objective.design
     weights_are = summarise.meaning_of_weights(model.model, evidence.weighted, weights_are)
     cov = summarise.kind_of_covariance(evidence, cov, cluster is not None, weights_are)
     if cluster is not None and not design.numbered:
         raise ValueError("cluster needs the rows in one process's arrays; for batches or several processes use cov")
-    codes = None if cluster is None else labels.group_codes("cluster", inputs.per_row("cluster", cluster, design.rows))
+    codes = (
+        None
+        if cluster is None
+        else labels.group_codes("cluster", inputs.per_row("cluster", model.origin.kept(cluster), design.rows))
+    )
     with float64_scope():
         figures, obstacle = summarise.analyse(evidence, _baseline(evidence), cov, codes, weights_are, _obstacle(model))
 
     terms, estimate, notes = _terms(model, bool(design.columns.gain[-1]))
     notes = [f"There are no standard errors or p-values, because {obstacle}."] * bool(obstacle) + notes
-    notes += [model.message] * (not model.converged)
+    notes += filter(None, [model.origin.note if model.converged else model.message])
     sample = weights_are, design.rows, design.total, design.y_mark
     table = Summary(family=model.family, terms=terms, estimate=estimate, notes=notes, sample=sample, **figures)
     if not obstacle and (unknown := [terms[i] for i in np.flatnonzero(np.isnan(table.stderr))]):
         notes.append(f"Constant or dependent columns leave {listed(unknown)} undetermined; drop the redundant ones.")
+    model.summaries[options] = table
     return table
 
 
@@ -95,7 +105,7 @@ def interval(model: "Fit", X: Any, offset: Any, level: float, kind: str, table: 
         raise ValueError('kind="observation" needs normal errors, which only family="linear" has; use kind="mean"')
     if model.model.outputs > 1:
         raise ValueError("intervals need a family with one output, or softmax")
-    table, z, X = table or model.summary(), model.predictor(X, offset), inputs.on_host(X)
+    table, z, X = table or model.summary(), model.predictor(X, offset), model._rows(X, offset)[0]
     uncertainty, quantile = table.require_errors(), table.quantile(level)
     if not np.array_equal(table.estimate, _terms(model, bool(uncertainty.columns.gain[-1]))[1]):
         raise ValueError("summary belongs to another fit")

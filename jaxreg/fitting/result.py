@@ -14,6 +14,8 @@ from jaxreg.fitting.means import means
 from jaxreg.inference.evidence import Evidence
 from jaxreg.plots import canvas, convergence
 from jaxreg.status import Status
+from jaxreg.tables.frames import is_frame
+from jaxreg.tables.origin import ARRAY, Origin
 
 if TYPE_CHECKING:
     from jaxreg.inference.summary import Interval, Summary
@@ -39,7 +41,9 @@ class Fit:
     had_offset: bool = field(repr=False)
     own: Family | None = field(repr=False)  # the family, unless it is built in
     stopped_short: bool = field(repr=False)  # of the optimum, or of its stand-in if the data are separated
+    origin: Origin = field(default=ARRAY, repr=False)
     evidence: Evidence | None = field(default=None, repr=False)
+    summaries: dict[tuple, "Summary"] = field(default_factory=dict, repr=False)  # by their options, for `save`
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle carries no training rows."""
@@ -51,15 +55,34 @@ class Fit:
 
     @property
     def names(self) -> list[str]:
-        return inputs.names(range(len(self.coef)))
+        """Of the rows of `coef`."""
+        return self.origin.names(range(len(self.coef)))
+
+    @property
+    def missing(self) -> dict[str, int]:
+        """The missing values in each column of a data frame, for which rows were left out."""
+        return self.origin.missing
 
     @property
     def converged(self) -> bool:
         return self.status is Status.CONVERGED
 
     def predictor(self, X: Any, offset: Any = None) -> Float[np.ndarray, " m"] | Float[np.ndarray, "m K"]:
-        """Xβ + b + offset."""
-        X = inputs.on_host(X)
+        """Xβ + b + offset. A data frame's columns are matched by name, and a row with a missing value gives NaN."""
+        X, offset, absent = self._rows(X, offset)
+        z = self._predictor(X, offset)
+        z[absent] = np.nan
+        return z
+
+    def _rows(self, X: Any, offset: Any) -> tuple[Any, Any, Any]:
+        encoding = self.origin.encoding
+        if not is_frame(X) or encoding is None or encoding.first_index is not None:
+            return inputs.on_host(X), offset, slice(0)
+        from jaxreg.tables import sample
+
+        return sample.for_prediction(X, encoding, encoding.offset if offset is None else offset)
+
+    def _predictor(self, X: Any, offset: Any) -> np.ndarray:
         if X.shape[1] != len(self.coef):
             raise ValueError(f"X has {X.shape[1]} columns, but the model was fitted on {len(self.coef)}")
         if self.had_offset and offset is None:
@@ -80,11 +103,13 @@ class Fit:
         return z
 
     def predict(self, X: Any, offset: Any = None) -> Shaped[np.ndarray, " m"]:
-        """Each row's most probable class, or its mean if the model has no classes."""
+        """Each row's most probable class, or its mean if there are none. A missing value gives None or NaN."""
         z = self.predictor(X, offset)
         if self.classes is None:
             return means(self.model, z)
-        return self.classes[(z > 0).astype(np.intp) if z.ndim == 1 else z.argmax(axis=1)]
+        found = self.classes[(z > 0).astype(np.intp) if z.ndim == 1 else z.argmax(axis=1)]
+        absent = np.isnan(z if z.ndim == 1 else z[:, 0])
+        return np.where(absent, np.array(None), found) if absent.any() else found
 
     def predict_proba(self, X: Any, offset: Any = None) -> Float[np.ndarray, "m K"]:
         """Each row's probability of each of `classes`."""
@@ -93,6 +118,12 @@ class Fit:
         z = self.predictor(X, offset)
         # The first class's own logit keeps a probability that 1 - σ(z) would round to zero.
         return means(self.model, np.stack([-z, z], axis=1) if z.ndim == 1 else z)
+
+    def save(self, path: str | Path) -> None:
+        """Write the model, with any summary computed so far but no training rows, for `jaxreg.load`."""
+        from jaxreg.fitting import saved
+
+        saved.save(self, path)
 
     def plot(self, path: str | Path | None = None) -> Any:
         """The cost's convergence as a Matplotlib figure, saved to `path` if one is given."""

@@ -59,6 +59,7 @@ def read(source: Source, family: Family, intercept: bool) -> tuple[Split, Target
     if not 0 < tally.total < np.inf:
         raise ValueError("weights are all zero, which leaves no rows to fit" if not tally.total else "weights overflow")
     target = targets.of_tally(tally.labels[0], tally.labels[1], family)
+    inputs.require_size(p, target.outputs)
     if offsets not in (0, target.outputs):
         raise ValueError(f"offset has {offsets} columns, but the model has {target.outputs} outputs")
 

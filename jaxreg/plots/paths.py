@@ -28,8 +28,10 @@ def coefficients(name: str, penalties: Values, coef: Float[np.ndarray, "n p"], n
     return figure
 
 
-def validation(name: str, penalties: Values, mean: Values, stderr: Values, best: int, one_se: int, score: str) -> Any:
-    figure, ax, order = _against(name, penalties, f"{score}, held out")
+def validation(
+    name: str, penalties: Values, mean: Values, stderr: Values, best: int, one_se: int, score: str, ax: Any = None
+) -> Any:
+    figure, ax, order = _against(name, penalties, f"{score}, held out", ax)
     ax.fill_between(
         penalties[order], (mean - stderr)[order], (mean + stderr)[order], alpha=0.2, label="one standard error"
     )
@@ -40,11 +42,11 @@ def validation(name: str, penalties: Values, mean: Values, stderr: Values, best:
     return figure
 
 
-def _against(name: str, penalties: Values, label: str) -> tuple[Any, Any, np.ndarray]:
-    figure, (ax,) = panels(1, (6.0, 4.0))
+def _against(name: str, penalties: Values, label: str, ax: Any = None) -> tuple[Any, Any, np.ndarray]:
+    ax = ax or panels(1, (6.0, 4.0))[1][0]
     if penalties.all():
         ax.set_xscale("log")
     elif penalties.any():
         ax.set_xscale("symlog", linthresh=penalties[penalties > 0].min())
     ax.set(xlabel=name, ylabel=label)
-    return figure, ax, np.argsort(penalties)
+    return ax.figure, ax, np.argsort(penalties)

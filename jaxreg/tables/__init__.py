@@ -1,0 +1,1 @@
+"""Data frames and files, as the columns of a design."""
