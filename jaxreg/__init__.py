@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from jaxreg.pure.solve import solve
     from jaxreg.solvers.minimize import Minimum, minimize
     from jaxreg.status import ConvergenceWarning, Status
-    from jaxreg.tables.parquet import parquet
+    from jaxreg.tables.sample import parquet
 
 __all__ = [
     "Bootstrap",
@@ -78,7 +78,7 @@ _HOMES = {
     "fit_path": "batches.path",
     "load": "fitting.saved",
     "minimize": "solvers.minimize",
-    "parquet": "tables.parquet",
+    "parquet": "tables.sample",
     "solve": "pure.solve",
 }
 

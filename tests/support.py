@@ -119,3 +119,13 @@ def thinned(family, m=30_000):
 
 def in_batches(*arrays, size=701):
     return [[None if each is None else each[i : i + size] for each in arrays] for i in range(0, len(arrays[1]), size)]
+
+
+def people():
+    """A data frame whose four terms are age, two of town's levels, and member."""
+    import pandas as pd
+
+    rng = np.random.default_rng(0)
+    age, town, member = rng.uniform(18, 80, 300).round(2), rng.choice(list("cab"), 300), rng.random(300) < 0.4
+    spent = (0.05 * age + (town == "b") - member + rng.normal(size=300)).round(3)
+    return pd.DataFrame({"age": age, "town": town, "member": member, "spent": spent})

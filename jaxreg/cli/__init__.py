@@ -24,6 +24,10 @@ for command in (fit, predict, ufldl, check, bench):
 
 
 def main() -> None:
-    if sys.argv[1:2] in (["fit"], ["predict"]):
-        process.prepare()
-    app(prog_name="jaxreg")
+    if sys.argv[1:2] not in (["fit"], ["predict"]):
+        return app(prog_name="jaxreg")
+    process.prepare()
+    try:
+        app(prog_name="jaxreg")
+    except SystemExit as end:
+        process.leave(int(end.code or 0))

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from jaxreg.cli import options, terminal
+from jaxreg.cli import options, process, terminal
 
 TERMS_SHOWN = 500
 
@@ -70,7 +70,7 @@ def fit(
 ) -> None:
     """Fit a table, and print its coefficients with their standard errors."""
     with terminal.plain_errors():
-        from jaxreg.cli import modelling
+        from jaxreg.cli import loading
         from jaxreg.plots import canvas
         from jaxreg.tables.examples import Roles
         from jaxreg.tables.sheets import Options
@@ -90,9 +90,17 @@ def fit(
             [target] if target not in (None, "first", "last") else [],
         )
         penalties = {"l1": l1, "l2": l2, "standardize": standardize, "intercept": intercept}
-        plan = modelling.Plan(family, penalties, cv and cv.value, folds, holdout, seed, cov, weights_are)
+        if holdout is not None and not 0 < holdout < 1:
+            raise ValueError(f"--holdout is {holdout}, but must be a share between 0 and 1, such as 0.2")
         with terminal.progress() as doing:
-            result = modelling.run(file, reading, roles, stream, plan, doing)
+            doing("reading")
+            with process.importing("jaxreg.cli.modelling", "jaxreg.fitting.fit", "jaxreg.fitting.reporting"):
+                data = loading.load(file, reading, roles, stream, bool(cv or cluster))
+            from jaxreg.cli import modelling
+
+            doing("fitting")
+            plan = modelling.Plan(family, penalties, cv and cv.value, folds, holdout, seed, cov, weights_are)
+            result = modelling.run(data, plan)
         if save:
             result.model.save(save)
         _print(result, as_json)

@@ -2,23 +2,20 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import psutil
 import pyarrow as pa
 
 import jaxreg
 from jaxreg.cli import terminal
+from jaxreg.cli.loading import Data
 from jaxreg.design.workers import float64_scope
 from jaxreg.families import resolve
 from jaxreg.fitting import scoring
-from jaxreg.tables import examples, files, libsvm, sample, values
+from jaxreg.tables import sample, values
 from jaxreg.tables.encoding import Encoding, label
-from jaxreg.tables.examples import Roles
 from jaxreg.tables.origin import Named, Origin
-from jaxreg.tables.sheets import Options
 from jaxreg.text import quoted
 
 PLOTTED_ROWS = 20_000
@@ -44,35 +41,14 @@ class Result(NamedTuple):
     draw: Callable[[], Any]
 
 
-class _Data(NamedTuple):
-    """`parts` gives tables, or else pairs of X and y."""
-
-    parts: Callable[[], Iterator[Any]]
-    classes: int | None
-    given: tuple | None = None  # the columns of y, the weights and the offset, if the parts are tables
-    cluster: Any = None
-    encoding: dict[str, Any] | None = None  # what the model is to remember of the file
-
-
-def run(
-    path: Path, reading: Options, roles: Roles, stream: bool | None, plan: Plan, doing: Callable[[str], None]
-) -> Result:
-    if plan.holdout is not None and not 0 < plan.holdout < 1:
-        raise ValueError(f"--holdout is {plan.holdout}, but must be a share between 0 and 1, such as 0.2")
+def run(data: Data, plan: Plan) -> Result:
     family = plan.family and resolve(plan.family).name
-    doing("reading")
-    with files.naming(path):
-        stream = files.memory_needed(path) > psutil.virtual_memory().available if stream is None else stream
-        if stream and (plan.tuned or roles.cluster):
-            raise ValueError("--cv and --cluster need the rows in memory; pass --no-stream if they fit")
-        data = (_of_libsvm if files.is_libsvm(path, reading) else _of_table)(path, reading, roles, stream)
-    doing("fitting")
     chosen = family or {None: "linear", 2: "logistic"}.get(data.classes, "softmax")
-    model, tuning = _fitted(data, chosen, plan, stream)
+    model, tuning = _fitted(data, chosen, plan)
     if family is None or len(model.classes if model.classes is not None else ()) == 2:
         terminal.note(_choice(model, data, family is None))
 
-    unsure = roles.weights and plan.weights_are is None and chosen != "binomial"
+    unsure = data.given and data.given[1] and plan.weights_are is None and chosen != "binomial"
     cluster = (
         data.cluster if data.cluster is None or not plan.holdout else data.cluster[~_held(plan, 0, len(data.cluster))]
     )
@@ -97,38 +73,11 @@ def run(
     return Result(model, table, rows, scores, draw)
 
 
-def _of_table(path: Path, reading: Options, roles: Roles, stream: bool) -> _Data:
-    file = files.read(path, reading)
-    if not roles.target and not (path.suffix.lower() == ".npz" and "y" in file.names):
-        raise ValueError("name the column to predict, as in --target last")
-    roles = roles._replace(target=roles.target or "y").found(file)
-    found = examples.read(file, roles, stream)
-    for each in (*file.notes, *found.notes):
-        terminal.note(each)
-    return _Data(
-        found.tables, found.classes, roles[:3], found.cluster, {"layout": None if file.header else tuple(file.names)}
-    )
-
-
-def _of_libsvm(path: Path, reading: Options, roles: Roles, stream: bool) -> _Data:
-    if any(roles[1:]):
-        raise ValueError("it is in LIBSVM's format, which has no columns to name: each line starts with its target")
-    held = None if stream else list(libsvm.batches(path, reading.encoding))
-    first, end, labels = 1, 1, np.zeros(0)
-    for X, y in held or libsvm.batches(path, reading.encoding):
-        first, end, labels = min(first, X.indices.min(initial=1)), max(end, X.shape[1]), np.union1d(labels, y)[:3]
-
-    def parts() -> Iterator[tuple]:
-        return ((libsvm.shaped(X, first, end - first), y) for X, y in held or libsvm.batches(path, reading.encoding))
-
-    return _Data(parts, 2 if len(labels) == 2 else None, encoding={"first_index": int(first)})
-
-
 def _held(plan: Plan, part: int, rows: int) -> np.ndarray:
     return np.random.default_rng([plan.seed, part]).permutation(rows) < round((plan.holdout or 0) * rows)
 
 
-def _parts(data: _Data, plan: Plan, held: bool) -> Iterator[Any]:
+def _parts(data: Data, plan: Plan, held: bool) -> Iterator[Any]:
     """The rows to fit, or those that are `held` out."""
     for i, part in enumerate(data.parts()):
         if plan.holdout:
@@ -137,11 +86,11 @@ def _parts(data: _Data, plan: Plan, held: bool) -> Iterator[Any]:
         yield part
 
 
-def _fitted(data: _Data, family: str, plan: Plan, stream: bool) -> tuple[Any, Any]:
+def _fitted(data: Data, family: str, plan: Plan) -> tuple[Any, Any]:
     def parts() -> Iterator[Any]:
         return _parts(data, plan, held=False)
 
-    if stream:
+    if data.stream:
         arguments: Any = {"X": sample.Tables(parts, data.given) if data.given else parts}
     elif data.given:
         arguments = dict(zip(("X", *sample.ROLES), (pa.concat_tables(parts()), *data.given), strict=True))
@@ -164,7 +113,7 @@ def _fitted(data: _Data, family: str, plan: Plan, stream: bool) -> tuple[Any, An
     ), tuning
 
 
-def _choice(model: Any, data: _Data, picked: bool) -> str:
+def _choice(model: Any, data: Data, picked: bool) -> str:
     target = quoted(data.given[0]) if data.given else "the label"
     if model.classes is None:
         return f"Picked linear regression, since {target} holds numbers; --family picks another."
@@ -175,7 +124,7 @@ def _choice(model: Any, data: _Data, picked: bool) -> str:
     return f"{start}The coefficients are for {second} against {first}."
 
 
-def _predicted(model: Any, data: _Data, part: Any) -> scoring.Rows:
+def _predicted(model: Any, data: Data, part: Any) -> scoring.Rows:
     if data.given is None:
         return scoring.Rows(model.predictor(part[0]), part[1], np.ones(len(part[1])))
     target, weights, offset = data.given

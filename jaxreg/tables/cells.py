@@ -9,8 +9,7 @@ import pyarrow as pa
 
 from jaxreg.tables import spelling, values
 from jaxreg.tables.encoding import label
-from jaxreg.tables.matrix import Place
-from jaxreg.tables.values import flags, pc
+from jaxreg.tables.values import Place, flags, pc
 from jaxreg.text import quoted
 
 TRIAL = 64  # cells
@@ -54,6 +53,11 @@ def numbers(name: str, column: Any, decimal: str | None, place: Place) -> Any:
     if re.match(spelling.DECIMAL_COMMA, word):
         remedy = 'pass --decimal "," if that is a decimal comma, or --decimal "." if it marks thousands'
     raise ValueError(f"column {quoted(name)} holds numbers, but {place(first)} has {quoted(word)}; {remedy}")
+
+
+def require_finite(name: str, column: Any, place: Place) -> None:
+    if pa.types.is_floating(column.type) and pc.any(infinite := pc.is_inf(column)).as_py():
+        raise values.infinite(name, place(pc.index(infinite, True).as_py()))
 
 
 def levels(column: Any) -> Any:

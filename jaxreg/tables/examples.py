@@ -101,6 +101,7 @@ def _columns(file: File, table: Any, roles: Roles) -> tuple[dict[str, Kind], dic
                 cells.require_one_spelling(name, column, file.place)
         if kind in (Kind.NUMBER, Kind.LEVELS):
             kinds[name], columns[name] = kind, file.typed(name, table[name], kind) if column is None else column
+            cells.require_finite(name, columns[name], file.place)
         elif wanted:
             raise ValueError(f"column {quoted(name)} holds {kind}; convert it, or name it in --categorical")
         else:
@@ -117,6 +118,7 @@ def _rest(file: File, source: Iterator[Any], kinds: dict[str, Kind], roles: Role
             numbered = name in roles.categorical and not values.is_text(head[name].type.value_type)
             column = file.typed(name, table[name], Kind.NUMBER if numbered else kind, first)
             columns[name] = cells.categories(column, None) if numbered else column
+            cells.require_finite(name, column, lambda row, first=first: file.place(first + row))
             if kind is Kind.LEVELS and name not in roles.categorical:
                 cells.require_one_spelling(name, column, lambda row, first=first: file.place(first + row))
         yield pa.table(columns)

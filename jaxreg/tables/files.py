@@ -14,8 +14,8 @@ import pyarrow as pa
 
 from jaxreg.tables import cells, frames, libsvm, parquet, sheets, values
 from jaxreg.tables.choice import Kind
-from jaxreg.tables.matrix import Place
 from jaxreg.tables.sheets import Options
+from jaxreg.tables.values import Place
 from jaxreg.text import listed, quoted
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")

@@ -66,9 +66,9 @@ def column(name: str, values: Any) -> Any:
 
 def require_aligned(name: str, values: Any, frame: Any) -> None:
     """pandas pairs rows by their labels, and everyone else by their places. The two must not disagree."""
-    if _is_pandas(values) and _is_pandas(frame) and len(values) == len(frame) and not values.index.equals(frame.index):
-        if values.index.isin(frame.index).all():
-            raise ValueError(f"{name} has X's row labels in another order; use {name}.loc[X.index], or .to_numpy()")
+    both = _is_pandas(values) and _is_pandas(frame) and len(values) == len(frame)
+    if both and not values.index.equals(frame.index) and values.index.isin(frame.index).all():
+        raise ValueError(f"{name} has X's row labels in another order; use {name}.loc[X.index], or .to_numpy()")
 
 
 def _is_pandas(value: Any) -> bool:

@@ -1,6 +1,5 @@
 """A table's rows as a matrix: which rows are whole, which levels they have, and X itself."""
 
-from collections.abc import Callable
 from itertools import accumulate
 from typing import Any
 
@@ -11,7 +10,7 @@ from jaxreg.design.slab import aligned
 from jaxreg.design.workers import share_out
 from jaxreg.tables import spelling, values
 from jaxreg.tables.encoding import Variable, label
-from jaxreg.tables.values import Coded
+from jaxreg.tables.values import Coded, Place
 from jaxreg.text import listed, quoted
 
 MAX_LEVELS = 1_000_000  # of one column
@@ -20,7 +19,6 @@ SPARSE_SHARE = 1 / 3  # of the cells that are stored, below which a sparse X is 
 TILE_CELLS, LEAST_ROWS = 2**17, 1024  # at a time, on the way from columns to rows
 
 Cells = np.ndarray | Coded
-Place = Callable[[int], str]  # where a user would look for a row
 
 
 def row(number: int) -> str:
@@ -41,8 +39,7 @@ def gaps(cells: dict[str, Cells], place: Place = row) -> dict[str, Bool[np.ndarr
         if each.dtype.kind != "f" or np.isfinite(each.max(initial=0) - each.min(initial=0)):
             return None
         if (infinite := np.isinf(each)).any():
-            where = place(int(np.argmax(infinite)))
-            raise ValueError(f"column {quoted(name)} is infinite in {where}; correct it, or leave it empty")
+            raise values.infinite(name, place(int(np.argmax(infinite))))
         return np.isnan(each)
 
     with np.errstate(all="ignore"):

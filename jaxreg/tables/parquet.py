@@ -1,8 +1,6 @@
 """Parquet files, and folders of them, a few megabytes at a time."""
 
-from collections.abc import Iterator, Sequence
-from functools import partial
-from os import PathLike
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -11,30 +9,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from jaxreg.tables import frames
-from jaxreg.tables.sample import Tables
 
 BATCH_CELLS = 2**20
 BUFFER_BYTES = 2**16  # for each column, so that no row group is read whole
-
-
-def parquet(
-    path: str | PathLike,
-    target: str,
-    *,
-    features: Sequence[str] | None = None,
-    weights: str | None = None,
-    offset: str | None = None,
-) -> Tables:
-    """A file or a folder, of any size, for `fit` or `fit_path` to take in place of X and y.
-
-    The arguments name columns. They are treated as a data frame's are, and by default all the others are features.
-    """
-    given = target, weights, offset
-    if isinstance(features, str):
-        raise TypeError("features must be a list of names")
-    wanted = None if features is None else list(dict.fromkeys([*features, *filter(None, given)]))
-    frames.columns_of(next(tables(Path(path))), wanted or list(filter(None, given)))
-    return Tables(partial(tables, Path(path), wanted), given)
 
 
 def files(path: Path) -> list[Path]:

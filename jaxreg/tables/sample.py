@@ -1,8 +1,11 @@
 """A table as the arguments of a fit, and as those of a prediction."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
+from os import PathLike
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,9 +14,9 @@ from jaxtyping import Bool
 from jaxreg import checks
 from jaxreg.tables import frames, matrix, values
 from jaxreg.tables.encoding import Encoding, Variable
-from jaxreg.tables.matrix import Cells, Place
+from jaxreg.tables.matrix import Cells
 from jaxreg.tables.origin import Origin, pooled
-from jaxreg.tables.values import Coded
+from jaxreg.tables.values import Coded, Place
 from jaxreg.text import listed, quoted
 
 ROLES = ("y", "weights", "offset")
@@ -150,6 +153,28 @@ class Tables:
         for table in self.start():
             yield _Rows.of(table, self.given, lambda i, first=first: matrix.row(first + i))
             first += len(table)
+
+
+def parquet(
+    path: str | PathLike,
+    target: str,
+    *,
+    features: Sequence[str] | None = None,
+    weights: str | None = None,
+    offset: str | None = None,
+) -> Tables:
+    """A file or a folder, of any size, for `fit` or `fit_path` to take in place of X and y.
+
+    The arguments name columns. They are treated as a data frame's are, and by default all the others are features.
+    """
+    from jaxreg.tables import parquet as parquet_files
+
+    given = target, weights, offset
+    if isinstance(features, str):
+        raise TypeError("features must be a list of names")
+    wanted = None if features is None else list(dict.fromkeys([*features, *filter(None, given)]))
+    frames.columns_of(next(parquet_files.tables(Path(path))), wanted or list(filter(None, given)))
+    return Tables(partial(parquet_files.tables, Path(path), wanted), given)
 
 
 def for_prediction(

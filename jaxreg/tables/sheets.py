@@ -180,7 +180,7 @@ def workbook(path: Path, options: Options) -> tuple[Sheet, list[str]]:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
-        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+        with path.open("rb") as file, CalamineWorkbook.from_filelike(file, load_merged_cells=False) as book:
             used = [name for name in book.sheet_names if book.get_sheet_by_name(name).height]
             if options.sheet not in (None, *used) or not used:
                 raise ValueError(f"the sheets that hold anything are {list(map(quoted, used))}".replace("'", ""))

@@ -1,5 +1,6 @@
 """An Arrow column as numbers, or as codes for its levels."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,8 @@ from jaxtyping import Bool, Int, Shaped
 from jaxreg.text import quoted
 
 pc: Any = pyarrow.compute  # its functions are made at run time
+
+Place = Callable[[int], str]  # where a user would look for a row
 
 
 class Coded(NamedTuple):
@@ -42,6 +45,10 @@ def numbers(name: str, column: Any) -> Shaped[np.ndarray, " m"]:
     if column.null_count or not (pa.types.is_floating(column.type) or pa.types.is_integer(column.type)):
         column = column.cast(pa.float64(), safe=False)
     return np.asarray(column.chunk(0) if column.num_chunks == 1 else column)
+
+
+def infinite(name: str, where: str) -> ValueError:
+    return ValueError(f"column {quoted(name)} is infinite in {where}; correct it, or leave it empty")
 
 
 def flags(column: Any) -> Bool[np.ndarray, " m"]:
