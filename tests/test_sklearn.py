@@ -68,7 +68,7 @@ def test_in_a_pipeline_and_a_search():
     np.testing.assert_allclose(found.cv_results_["mean_test_score"], wanted.cv_results_["mean_test_score"])
 
 
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning", "ignore:The least populated class")
 @pytest.mark.parametrize("name", NAMES)
 def test_check_estimator(name):
     results = check_estimator(

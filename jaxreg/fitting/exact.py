@@ -1,20 +1,18 @@
 """Fitting with Newton's method: in one compiled loop for a small table, else a pass at a time."""
 
-from functools import partial
 from typing import cast
 
 import numpy as np
 from jaxtyping import Array
 
 from jaxreg.compiling import compiled
-from jaxreg.design.block import Block
 from jaxreg.design.dense import Dense
 from jaxreg.families import Family
 from jaxreg.fitting.progress import Progress
-from jaxreg.solvers import loops, newton
-from jaxreg.solvers.objective import Objective, evaluate_block
+from jaxreg.solvers import dash, newton
+from jaxreg.solvers.objective import Evaluation, Objective, evaluate_block
 from jaxreg.solvers.packing import Packing, pack
-from jaxreg.solvers.search import Rule, Search
+from jaxreg.solvers.search import Search
 from jaxreg.status import Code
 
 SMALL_WORK = 2**24  # multiplications in one Hessian, below which sampling the curvature saves nothing
@@ -27,23 +25,36 @@ def is_small(objective: Objective) -> bool:
     return objective.design.compact and work <= SMALL_WORK
 
 
-@compiled(static=3)
-def _packed_stretch(family: Family, ours: Packing, theirs: Packing, X: Array, state: Array, rest: Array) -> Array:
-    def step(search: Search) -> Search:
-        block, rows, ridge, caution, rule = theirs.unpack(rest)  # outside the loop, it compiles more kernels
-        block = block._replace(X=X)
-        found = block.sum_pieces(lambda piece: evaluate_block(family, True, piece, search.trial), rows)
-        found = found.penalised(search.trial, ridge)
-        return newton.give_up_if(*newton.step(search, found, rule, ridge, caution, family.symmetric))
+@compiled(static=2)
+def _packed_dash(family: Family, packing: Packing, X: Array, rest: Array) -> Array:
+    theta, _, _, ridge, caution, rule = packing.unpack(rest)
 
-    return pack(loops.stretch(step, ours.unpack(state)))[0]
+    def evaluate(theta: Array) -> Evaluation:
+        _, block, rows, ridge, _, _ = packing.unpack(rest)  # outside the loop, it compiles more kernels
+        found = block._replace(X=X).sum_pieces(lambda piece: evaluate_block(family, True, piece, theta), rows)
+        return found.penalised(theta, ridge)
+
+    return dash.run(evaluate, theta, rule, ridge, caution, family.symmetric)
 
 
-def _stretch(objective: Objective, block: Block, rule: Rule, search: Search) -> tuple[Search, np.ndarray]:
-    state, ours = pack(search)
-    rest, theirs = pack((block._replace(X=None), objective.design.rows, objective.ridge, objective.caution, rule))
-    found = np.asarray(_packed_stretch(objective.family, ours, theirs, block.X, state, rest))
-    return ours.unpack(found), found[len(state) :]
+def _dash(objective: Objective, progress: Progress) -> Search:
+    """Of the search that this gives, only the point and the direction mean anything."""
+    block, start, rule = cast(Dense, objective.design).whole(), progress.theta, progress.rule(objective)
+    rule = rule._replace(max_iter=rule.max_iter - progress.n_iter)
+    rest, packing = pack(
+        (start, block._replace(X=None), objective.design.rows, objective.ridge, objective.caution, rule)
+    )
+    found = np.asarray(_packed_dash(objective.family, packing, block.X, rest))
+    (theta, step), costs = found[: 2 * start.size].reshape(2, *start.shape), found[2 * start.size :]
+    _, n_iter, _, gap, _, converged = found[-len(dash.FACTS) :].tolist()
+    if n_iter >= 0:
+        progress.theta, progress.gap, progress.history[progress.n_iter :] = (
+            theta,
+            gap,
+            costs[: int(n_iter) + 1].tolist(),
+        )
+        progress.code = Code.CONVERGED if converged else Code.RUNNING
+    return newton.init(progress.theta)._replace(direction=step)
 
 
 def run(objective: Objective, progress: Progress) -> Search:
@@ -53,12 +64,13 @@ def run(objective: Objective, progress: Progress) -> Search:
             f'solver="newton" takes up to {MAX_PARAMETERS:,} parameters, but this model has '
             f'{progress.theta.size:,}; use solver="auto"'
         )
-    block = cast(Dense, objective.design).whole() if is_small(objective) else None
+    if is_small(objective):
+        search = _dash(objective, progress)
+        if progress.code is Code.CONVERGED:
+            progress.take_last_step(search)
+            return search
     while True:
         rule, search = progress.rule(objective), newton.init(progress.theta, progress.n_iter)
-        if block is not None:
-            search = loops.run(partial(_stretch, objective, block, rule), search, progress.history)
-            progress.note(search)
         while progress.code is Code.RUNNING:
             found, symmetric = objective(search.trial, hessian=True), objective.family.symmetric
             search = newton.give_up_if(*newton.step(search, found, rule, objective.ridge, objective.caution, symmetric))

@@ -12,6 +12,7 @@ import numpy as np
 
 from jaxreg.products import contract
 
+FEW = 32  # rows of a constant that is quicker to compile than the kernel that would make it
 LONG = 2**12  # entries, from which BLAS saves more than its call costs
 
 type Vector = Any  # a JAX array or a NumPy one, always the same kind within a step
@@ -58,7 +59,7 @@ def inverse_root(matrix: Any) -> Any:
     """L⁻¹, where LLᵀ is the Cholesky factorisation; NaN if there is none. A NumPy `matrix` is overwritten."""
     if isinstance(matrix, jax.Array):
         lower = jax.lax.linalg.cholesky(matrix, symmetrize_input=False)
-        identity = jnp.eye(len(matrix), dtype=matrix.dtype)
+        identity = (np if len(matrix) <= FEW else jnp).eye(len(matrix), dtype=matrix.dtype)
         return jax.lax.linalg.triangular_solve(lower, identity, left_side=True, lower=True)
     from scipy.linalg import get_lapack_funcs
 

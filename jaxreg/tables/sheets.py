@@ -16,7 +16,7 @@ import pyarrow.csv
 from jaxreg.tables import frames, layout, spelling
 from jaxreg.tables.layout import Row
 from jaxreg.tables.values import flags, pc
-from jaxreg.text import quoted
+from jaxreg.text import listed, quoted
 
 SEPARATORS = "\t;|,"  # a later one is likelier to stand inside a cell
 HEAD_ROWS, HEAD_CELLS = 1000, 50_000  # from which the form of a file is judged
@@ -180,11 +180,12 @@ def workbook(path: Path, options: Options) -> tuple[Sheet, list[str]]:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
-        with path.open("rb") as file, CalamineWorkbook.from_filelike(file, load_merged_cells=False) as book:
-            used = [name for name in book.sheet_names if book.get_sheet_by_name(name).height]
-            if options.sheet not in (None, *used) or not used:
-                raise ValueError(f"the sheets that hold anything are {list(map(quoted, used))}".replace("'", ""))
-            rows = book.get_sheet_by_name(options.sheet or used[0]).to_python(skip_empty_area=False)
+        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+            sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names}
+            used = [name for name, each in sheets.items() if each.height]
+            if not used or options.sheet not in (None, *used):
+                raise ValueError(f"the sheets that hold anything are {listed(list(map(quoted, used))) or 'none'}")
+            rows = sheets[options.sheet or used[0]].to_python(skip_empty_area=False)
     except CalamineError as error:
         raise ValueError(f"cannot read it as a workbook: {error}") from None
 

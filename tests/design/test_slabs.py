@@ -32,17 +32,16 @@ def test_a_pass_equals_numpy(m, lead, order, copied):
         A = np.column_stack([X - design.columns.shift, np.ones(m)]) * design.columns.gain
         design = design.copied(np.float64) if copied else design
         value, pulled = design.sum(sums, (), theta)
-        (everyone,) = design.samples([4 * m], marks, ())
+        (everyone,) = design.values(marks, ())
     share = weights * y / weights.sum()
     assert value == pytest.approx(share @ (A @ theta[0] + offset[:, 0]), abs=1e-13)
     np.testing.assert_allclose(pulled[0], share @ A, atol=1e-13)
-    np.testing.assert_allclose(everyone.weights, share)
+    np.testing.assert_allclose(everyone, share)
 
 
 def test_a_sample_estimates_the_sum():
     rng = np.random.default_rng(0)
     X, y, weights = rng.standard_normal((200_000, 2)), rng.random(200_000), rng.lognormal(0, 2, 200_000)
     with jax.enable_x64(True):
-        (sample,) = build(X, y, weights, None, 1, True).samples([4000], marks, ())
-    assert sample.rows <= 4000
-    assert sample.weights.sum() == pytest.approx(np.average(y, weights=weights), rel=0.04)
+        moments = build(X, y, weights, None, 1, True).sampled(False, [4000], marks, ())(0)
+    assert moments.gram[-1, -1] == pytest.approx(np.average(y, weights=weights), rel=0.04)

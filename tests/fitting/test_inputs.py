@@ -43,7 +43,7 @@ def test_a_value_that_is_not_finite(family, shape, solver, value):
         ({"X": changed(X, (3, 1), "tall", object)}, r"X\[3, 1\] is 'tall'"),
         ({"X": np.ma.masked_greater(changed(X, (3, 1), 99), 98)}, r"X\[3, 1\].*masked"),
         ({"X": X * 1j}, "complex"),
-        ({"X": scipy.sparse.csr_array(X)}, "sparse"),
+        ({"y": scipy.sparse.csr_array(Y[:, None])}, "sparse"),
         ({"weights": changed(Y, 9, -1)}, r"weights\[9\] is -1"),
         ({"weights": Y * 0}, "all zero"),
         ({"weights": Y}, "1 class.*with weight"),
