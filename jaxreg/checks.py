@@ -24,6 +24,8 @@ def as_array(name: str, value: Any) -> Shaped[np.ndarray, "..."]:
         raise TypeError(f"{name} is being traced; use jaxreg.solve under jit, vmap and grad")
     if is_sparse(value):
         raise TypeError(f"{name} is a sparse matrix, but a dense array is needed; pass {name}.toarray()")
+    if isinstance(value, dict) or hasattr(type(value), "collect"):
+        raise TypeError(f"{name} is a {type(value).__name__}; make it an array or a data frame first")
     if np.ma.isMaskedArray(value):
         refuse(name, np.ma.getdata(value), np.ma.getmaskarray(value), "it is masked; drop or fill it")
     try:

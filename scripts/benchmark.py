@@ -2,7 +2,7 @@
 
     python scripts/benchmark.py [WORKLOAD ...]
 
-The MNIST workloads need JAXREG_DATA to name the folder that holds mnist/.
+The workloads on real data need JAXREG_DATA to name the folder that holds mnist/ and tables/.
 """
 
 import os
@@ -15,10 +15,11 @@ if __name__ == "__main__":
     results, data = Path("results"), os.environ.get("JAXREG_DATA")
     results.mkdir(exist_ok=True)
     if data is None:
-        print("JAXREG_DATA is not set, so the MNIST workloads are left out.", file=sys.stderr)
+        print("JAXREG_DATA is not set, so the workloads on real data are left out.", file=sys.stderr)
     bench(
         workload=sys.argv[1:] or ["all"],
         mnist=Path(data, "mnist") if data else None,
+        tables=Path(data, "tables") if data else None,
         out=results / "benchmark.json",
         plot=results / "benchmark.png",
     )

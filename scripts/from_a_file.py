@@ -48,6 +48,4 @@ if __name__ == "__main__":
                 for _ in range(RUNS + 1)
             ]
             own, peer = np.min(runs[1:], axis=0)
-            print(
-                f"{rows:,} rows: first run {runs[0][0]:.2f} s, then {own:.2f} s; the peer {peer:.2f} s: {peer / own:.1f}x"
-            )
+            print(f"{rows:,} rows: {runs[0][0]:.2f} s, then {own:.2f} s; the peer {peer:.2f} s: {peer / own:.1f}x")

@@ -48,4 +48,4 @@ STATSMODELS = (
     Peer("statsmodels newton", "statsmodels", ("logistic",), partial(_statsmodels, "newton")),
 )
 CONTESTS = {"fit": Contest(_fit, peers.PEERS, _cost_gap), "summary": Contest(_summary, STATSMODELS, _summary_gap)}
-CONTESTS |= batches.CONTESTS
+CONTESTS |= batches.CONTESTS | {"sparse": Contest(_fit, peers.SPARSE, _cost_gap)}

@@ -91,7 +91,8 @@ def _take_turns(entries: list[tuple[Record, Callable[[], Answer]]], seconds: flo
 def _own_entries(own: Callable[[Problem], Answer], problem: Problem) -> Iterator[tuple[str, Callable[[], Answer]]]:
     yield "jaxreg", partial(own, problem)
     if not machine.on_cpu():
-        yield "jaxreg" + ON_DEVICE, partial(own, problem._replace(X=jax.device_put(problem.X)))
+        if isinstance(problem.X, np.ndarray):
+            yield "jaxreg" + ON_DEVICE, partial(own, problem._replace(X=jax.device_put(problem.X)))
         yield "jaxreg on the CPU", partial(_on_cpu, own, problem)
 
 

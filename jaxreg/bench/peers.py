@@ -55,6 +55,8 @@ def _estimator(module: str, problem: Problem, tol: float, **options: Any) -> Ans
     strength = problem.l2 * len(problem.y)
     if problem.family == "linear":
         model = models.Ridge(alpha=strength, **options)
+    elif problem.family == "poisson":
+        model = models.PoissonRegressor(alpha=problem.l2, tol=tol, max_iter=MAX_ITER, **options)
     else:
         model = models.LogisticRegression(C=1 / strength, tol=tol, max_iter=MAX_ITER, **options)
     model.fit(problem.X, problem.y)
@@ -64,7 +66,7 @@ def _estimator(module: str, problem: Problem, tol: float, **options: Any) -> Ans
 def _glum(problem: Problem, tol: float) -> Answer:
     from glum import GeneralizedLinearRegressor  # pyright: ignore[reportMissingImports]
 
-    family = "normal" if problem.family == "linear" else "binomial"
+    family = {"linear": "normal", "logistic": "binomial"}.get(problem.family, problem.family)
     model = GeneralizedLinearRegressor(family=family, alpha=problem.l2, l1_ratio=0, gradient_tol=tol)
     model.fit(problem.X, problem.y)
     return model.coef_, model.intercept_
@@ -125,15 +127,22 @@ def _torch(problem: Problem, tol: float) -> Answer:
 
 
 CLASSES = ("logistic", "softmax")
+ITERATIVE = (*CLASSES, "poisson")
 _sklearn = partial(_estimator, "sklearn")
 # The likeliest winners come first, since a peer that falls far behind the best so far is cut short.
 PEERS = (
     Peer("Ridge cholesky", "sklearn", ("linear",), partial(_sklearn, solver="cholesky"), has_tolerance=False),
-    Peer("sklearn newton-cholesky", "sklearn", CLASSES, partial(_sklearn, solver="newton-cholesky"), True),
-    Peer("glum", "glum", ("linear", "logistic"), _glum, True),
+    Peer("sklearn newton-cholesky", "sklearn", ITERATIVE, partial(_sklearn, solver="newton-cholesky"), True),
+    Peer("glum", "glum", ("linear", "logistic", "poisson"), _glum, True),
     Peer("sklearn newton-cg", "sklearn", CLASSES, partial(_sklearn, solver="newton-cg")),
-    Peer("sklearn lbfgs", "sklearn", CLASSES, partial(_sklearn, solver="lbfgs")),
+    Peer("sklearn lbfgs", "sklearn", ITERATIVE, partial(_sklearn, solver="lbfgs")),
     Peer("optax.lbfgs", "optax", CLASSES, _optax, compiles=True, place=jax.device_put),
     Peer("torch LBFGS", "torch", CLASSES, _torch, compiles=True, place=_tensor),
     Peer("cuML", "cuml", ("linear", *CLASSES), partial(_estimator, "cuml")),
+)
+SPARSE = (
+    Peer("sklearn newton-cg", "sklearn", CLASSES, partial(_sklearn, solver="newton-cg")),
+    # It penalises the intercept, which a long column of ones makes up for.
+    Peer("sklearn liblinear", "sklearn", CLASSES, partial(_sklearn, solver="liblinear", intercept_scaling=300)),
+    Peer("sklearn lbfgs", "sklearn", CLASSES, partial(_sklearn, solver="lbfgs")),
 )

@@ -2,7 +2,7 @@
 
 import numpy as np
 from jaxtyping import Float
-from scipy.special import expit, logsumexp
+from scipy.special import expit, kl_div, logsumexp
 
 from jaxreg.bench.workloads import Problem
 
@@ -15,6 +15,8 @@ def cost(problem: Problem, coef: np.ndarray, intercept: np.ndarray | float, l2: 
         losses = (z - y) ** 2 / 2
     elif family == "logistic":
         losses = np.logaddexp(0, np.where(y == 1, -z, z))
+    elif family == "poisson":
+        losses = kl_div(y, np.exp(z))
     else:
         losses = logsumexp(z, axis=1) - z[np.arange(len(y)), y]
     return float(losses.mean() + l2 / 2 * np.sum(coef**2))

@@ -54,6 +54,8 @@ def _targets(X: np.ndarray, family: str, classes: int, rng: np.random.Generator,
     z = 2 * (z - z.mean(axis=0)) / z.std(axis=0) + shift
     if family == "softmax":
         return np.argmax(z + rng.gumbel(size=z.shape), axis=1)
+    if family == "poisson":
+        return rng.poisson(np.exp(z[:, 0] / 3))
     if family == "linear":
         return z[:, 0] + rng.standard_normal(len(X))
     return (rng.random(len(z)) < expit(z[:, 0])).astype(np.float64)
@@ -63,6 +65,18 @@ def by_class(build: Callable[[], Problem]) -> Problem:
     X, y, family = build()
     order = np.argsort(y, kind="stable")
     return Problem(X[order], y[order], family)
+
+
+def in_float32(build: Callable[[], Problem]) -> Problem:
+    X, y, family = build()
+    return Problem(X.astype(np.float32), y, family)
+
+
+def from_libsvm(path: Path) -> Problem:
+    from jaxreg.tables import libsvm
+
+    ((X, y),) = libsvm.batches(path, "utf-8")
+    return Problem(X[:, 1:], (y > 0).astype(float), "logistic")
 
 
 def stacked(count: int, m: int, p: int) -> Problem:
@@ -133,6 +147,13 @@ PUBLISHED = {
     "categories": Workload(34_000_000, partial(business, 200_000, 20, (50, 100), seed=1)),
     "medium": _synthetic(20_000, 30, 0.5, raw=True, seed=4),
     "classes": _synthetic(100_000, 100, 0.7, family="softmax", classes=7, seed=5),
+    "many-classes": _synthetic(20_000, 50, 0.5, family="softmax", classes=100, seed=6),
+    "short": _synthetic(300, 30_000, 0.5, seed=7),
+    "float32": Workload(40_000_000, partial(in_float32, partial(synthetic, 400_000, 100, 0.8, seed=8))),
+    "poisson": _synthetic(600_000, 40, 0.7, raw=True, family="poisson", seed=9),
+    "small-linear": _synthetic(800, 12, 0.5, family="linear", seed=10),
+    "small-softmax": _synthetic(600, 8, 0.5, family="softmax", classes=4, seed=11),
+    "small-poisson": _synthetic(1000, 6, 0.5, family="poisson", seed=12),
 }
 PUBLISHED |= {
     "summary-linear": PUBLISHED["least-squares"]._replace(contest="summary"),
@@ -144,17 +165,23 @@ PUBLISHED |= {
     "path-linear": _synthetic(20_000, 500, 0.5, family="linear")._replace(contest="path"),
     "path-wide-logistic": Workload(25_000_000, partial(few_signals, 500, 50_000, "logistic"), "path"),
     "path-wide-linear": Workload(25_000_000, partial(few_signals, 500, 50_000, "linear"), "path"),
+    "sparse": Workload(75_000_000, partial(words, 10**6, 10**6, 50), "sparse"),
 }
+LIBSVM_FILES = {"a9a": "a9a", "sms-spam": "sms_spam.libsvm"}
 MNIST_TASKS = ("01", "parity", "softmax")
 LADDER_COLUMNS = 100
 
 
-def choose(names: list[str], mnist: Path | None) -> dict[str, Workload]:
+def choose(names: list[str], mnist: Path | None, tables: Path | None = None) -> dict[str, Workload]:
     """Published workloads by name, or "all" of them."""
     known = dict(PUBLISHED)
     if mnist is not None:
         read_folder(mnist)  # so that a fault in it shows before any timing
         known |= {f"mnist-{task}": Workload(60_000 * 784, partial(digits, mnist, task)) for task in MNIST_TASKS}
+    if tables is not None:
+        known |= {
+            name: Workload(10**6, partial(from_libsvm, tables / file), "sparse") for name, file in LIBSVM_FILES.items()
+        }
     for name in set(names) - {"all", *known}:
         more = "" if mnist else f"; with MNIST's folder, also mnist-{', mnist-'.join(MNIST_TASKS)}"
         raise ValueError(f"no workload is called {name!r}; there are all, {', '.join(known)}{more}")

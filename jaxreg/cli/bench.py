@@ -21,6 +21,7 @@ def bench(
         typer.Option(metavar="NAME", help="Time only these fits; `all` is the published set."),
     ] = None,
     mnist: Annotated[Path | None, typer.Option(metavar="DIR", help="MNIST's folder, for its workloads.")] = None,
+    tables: Annotated[Path | None, typer.Option(metavar="DIR", help="That of a9a and sms_spam.libsvm.")] = None,
     compare: Annotated[
         tuple[Path, Path] | None, typer.Option(metavar="A B", help="Set two saved results side by side.")
     ] = None,
@@ -43,10 +44,10 @@ def bench(
                 f"{letter}: {run['machine']['device']}": report.warm_times(run)
                 for letter, run in zip("AB", runs, strict=True)
             }
-            tables, heading, notes = [report.comparison(*runs)], "", []
+            shown, heading, notes = [report.comparison(*runs)], "", []
         else:
-            results = _run(quick, workload, mnist)
-            tables, heading = (
+            results = _run(quick, workload, mnist, tables)
+            shown, heading = (
                 [report.kernel_table(results), report.fit_table(results)],
                 report.heading(results),
             )
@@ -56,7 +57,7 @@ def bench(
             terminal.print_json(results)
         else:
             terminal.console().print(terminal.printable(heading))
-            for table in (table for table in tables if table.rows):
+            for table in (table for table in shown if table.rows):
                 terminal.print_table(*table)
             terminal.console().print(terminal.printable("\n".join(notes)))
         if out:
@@ -65,7 +66,7 @@ def bench(
             (figures.compare if compare else figures.draw)(results).savefig(plot)
 
 
-def _run(quick: bool, names: list[str] | None, mnist: Path | None) -> dict[str, Any]:
+def _run(quick: bool, names: list[str] | None, mnist: Path | None, folder: Path | None) -> dict[str, Any]:
     # By default JAX takes most of a GPU's memory at once, which would leave the peers none.
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     with terminal.progress() as doing:
@@ -73,7 +74,7 @@ def _run(quick: bool, names: list[str] | None, mnist: Path | None) -> dict[str, 
         from jaxreg.bench.run import run
 
         rows = workloads.ladder_rows(quick, machine.on_cpu())
-        chosen = workloads.choose(names, mnist) if names else workloads.everyday(rows, quick)
+        chosen = workloads.choose(names, mnist, folder) if names else workloads.everyday(rows, quick)
         rows = [] if names else rows
         if quick:
             return run(chosen, rows[1::2], QUICK_PATIENCE, doing, QUICK_SECONDS)

@@ -46,7 +46,7 @@ def _of_table(path: Path, reading: Options, roles: Roles, stream: bool) -> Data:
         stream,
         roles[:3],
         found.cluster,
-        {"layout": None if file.header else tuple(file.names)},
+        {"layout": None if file.header else tuple(file.names), "decimal": file.decimal},
     )
 
 

@@ -61,7 +61,12 @@ def _predictors(model: Fit, path: Path, reading: Options) -> Iterator[tuple[np.n
         if encoding is None or encoding.first_index is not None:
             encoding = Encoding(tuple(map(Variable, model.names)))
         wanted = [*encoding.variables, *map(Variable, filter(None, [encoding.offset]))]
-        file = files.read(path, reading._replace(hints=[each.name for each in wanted]))
+        file = files.read(
+            path,
+            reading._replace(
+                hints=[each.name for each in wanted], every_row=True, comma_likely=encoding.decimal == ","
+            ),
+        )
         places, first = _places(file, encoding, wanted, model.origin.encoding is None), 0
         for each in file.notes:
             terminal.note(each)

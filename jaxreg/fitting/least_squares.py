@@ -76,7 +76,9 @@ def _refine(objective: Objective, progress: Progress, inverse: Preconditioner) -
         coef, b = coef + more, b + more_b
         # Each step gains many digits, until it is down to the coefficients' own rounding.
         size = np.abs(step).max()
-        settled = size > before / 2 or np.all(np.abs(np.append(more, more_b)) <= LOSS[0] * np.abs(np.append(coef, b)))
+        settled = not EPS**2 * np.abs(theta).sum() < size <= before / 2 or np.all(
+            np.abs(np.append(more, more_b)) <= LOSS[0] * np.abs(np.append(coef, b))
+        )
         if settled or not np.isfinite(size):
             rounding = EPS * (np.abs(theta).sum() + np.abs(coef[0]) @ np.abs(columns.shift))
             close = progress.gap <= max(progress.tol * cost, (100 * rounding) ** 2)

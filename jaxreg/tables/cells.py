@@ -31,6 +31,10 @@ def _trimmed(column: Any, missing: tuple[str, ...]) -> Any:
 
 def _with_point(column: Any, decimal: str | None) -> Any:
     column = _trimmed(column, spelling.MISSING_NUMBER)
+    if pc.any(pc.is_in(column[:TRIAL], truths := pa.array(spelling.TRUTHS))).as_py():
+        codes = pc.index_in(column, truths)
+        if codes.null_count == column.null_count:
+            return pc.divide(codes, len(truths) // 2).cast(column.type)
     if decimal is None:
         return column
     grouped = pc.match_substring_regex(column, spelling.GROUPED[decimal])

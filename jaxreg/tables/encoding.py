@@ -27,6 +27,7 @@ class Encoding:
     target: str | None = None  # the names of these columns, if the table held them
     offset: str | None = None
     layout: tuple[str, ...] | None = None  # all the columns of a file without a header
+    decimal: str | None = None  # the mark in the file, if its cells showed one
     first_index: int | None = None  # of a file whose columns are numbered, as LIBSVM's are, and so has no variables
 
     @property

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from jaxreg.tables import cells, choice, values
+from jaxreg.tables import cells, choice, layout, values
 from jaxreg.tables.choice import Kind
 from jaxreg.tables.files import File
 from jaxreg.tables.values import pc
@@ -54,9 +54,8 @@ def read(file: File, roles: Roles, stream: bool) -> Examples:
     kinds, columns, notes = _columns(file, whole, roles)
     cluster = roles.cluster and cells.categories(whole[roles.cluster], file.decimal)
     if cluster and cluster.null_count:
-        raise ValueError(
-            f"column {quoted(roles.cluster or '')} has no value in {file.place(pc.index(cluster.is_null(), True).as_py())}"
-        )
+        where = file.place(pc.index(cluster.is_null(), True).as_py())
+        raise ValueError(f"column {quoted(roles.cluster or '')} has no value in {where}")
     first, distinct = pa.table(columns), set()
 
     def counted(table: Any) -> Any:
@@ -73,14 +72,14 @@ def read(file: File, roles: Roles, stream: bool) -> Examples:
         if stream
         else partial(iter, [counted(first)])
     )
-    measured = kinds[roles.target] is Kind.NUMBER and len(distinct) != 2
+    measured = kinds[roles.target] is Kind.NUMBER and (len(distinct) != 2 or any(each % 1 for each in distinct))
     return Examples(tables, cluster and values.coded(cluster).codes, None if measured else len(distinct), notes)
 
 
 def _some(numbers: np.ndarray) -> list[float]:
     """The distinct values, or three of them."""
     ends = [numbers.min(), numbers.max()] if len(numbers) else []
-    return [*ends, *numbers[~np.isin(numbers, ends)][:1]]
+    return list(map(float, [*ends, *numbers[~np.isin(numbers, ends)][:1]]))
 
 
 def _columns(file: File, table: Any, roles: Roles) -> tuple[dict[str, Kind], dict[str, Any], list[str]]:
@@ -92,9 +91,8 @@ def _columns(file: File, table: Any, roles: Roles) -> tuple[dict[str, Kind], dic
         if name in roles.categorical:
             kind, column = Kind.LEVELS, cells.categories(table[name], file.decimal)
         else:
-            kind, column = choice.judge(
-                name, table[name], file.decimal, wanted, name == file.names[0] and len(features) > 1
-            )
+            first, unnamed = name == file.names[0] and len(features) > 1, file.header and name == layout.position(0)
+            kind, column = choice.judge(name, table[name], file.decimal, wanted, first, unnamed)
             if name in roles[1:3] and kind is Kind.LEVELS:
                 kind, column = Kind.NUMBER, None
             if kind is Kind.LEVELS:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from jaxreg.tables import cells, frames, libsvm, parquet, sheets, values
+from jaxreg.tables import cells, delimited, frames, libsvm, parquet, sheets, values
 from jaxreg.tables.choice import Kind
 from jaxreg.tables.sheets import Options
 from jaxreg.tables.values import Place
@@ -83,10 +83,17 @@ def read(path: Path, options: Options) -> File:
     if suffix == ".npz":
         table = _npz(path)
         return File(frames.names_of(table), lambda: iter([table]))
-    sheet, others = sheets.workbook(path, options) if suffix in WORKBOOKS else (sheets.text(path, options), [])
+    sheet, others = sheets.workbook(path, options) if suffix in WORKBOOKS else (delimited.read(path, options), [])
     notes = []
     if skipped := sheet.layout.skipped:
         notes.append(f"Skipped {sheet.unit} {listed(list(map(str, skipped)))}, above the table.")
+    if sheet.layout.guessed:
+        found = (
+            f"Took {sheet.unit} {sheet.after} for the header; --no-header"
+            if sheet.layout.header
+            else "Found no header; --header"
+        )
+        notes.append(f"{found} says otherwise.")
     if len(others) > 1 and options.sheet is None:
         notes.append(f"Read the sheet {quoted(others[0])}; --sheet picks another.")
     # Separators at the ends of the rows, or a margin, make columns that have neither a name nor values.

@@ -8,6 +8,7 @@ import numpy as np
 
 from jaxreg.text import listed, quoted
 
+INDEX = "__index_level_"  # what Arrow calls the row labels of pandas
 MAX_COLUMNS = 100_000  # of a table; wider data belong in an array or a sparse matrix
 
 
@@ -54,7 +55,7 @@ def column(name: str, values: Any) -> Any:
             values = np.asarray(values)
             values = pa.array(values if values.dtype.itemsize in (4, 8) else values.astype(float))
         elif _is_pandas(values):
-            values = pa.array(values.cat.as_ordered() if hasattr(values, "cat") else values)
+            values = pa.array(_declared(values) if hasattr(values, "cat") else values)
         elif hasattr(values, "to_arrow"):
             values = values.to_arrow()
         elif not isinstance(values, pa.Array | pa.ChunkedArray):
@@ -62,6 +63,12 @@ def column(name: str, values: Any) -> Any:
     except (pa.ArrowException, OverflowError) as error:
         raise ValueError(f"column {quoted(name)} must hold only numbers or only text: {error}") from None
     return values if isinstance(values, pa.ChunkedArray) else pa.chunked_array([values])
+
+
+def _declared(series: Any) -> Any:
+    """Levels that are neither numbers nor text, such as intervals, go by their names."""
+    series = series.cat.as_ordered()
+    return series if series.cat.categories.dtype.kind in "biuf" else series.cat.rename_categories(str)
 
 
 def require_aligned(name: str, values: Any, frame: Any) -> None:

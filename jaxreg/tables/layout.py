@@ -1,5 +1,6 @@
 """Where a table lies among the first rows of a text file or a worksheet."""
 
+import re
 from collections import Counter
 from collections.abc import Collection
 from typing import NamedTuple
@@ -14,6 +15,7 @@ class Layout(NamedTuple):
     above: int  # the rows before the data, blank ones aside
     header: bool
     skipped: list[int]  # the lines of a title
+    guessed: bool  # whether the user should be told what was taken for the header
 
 
 def position(column: int) -> str:
@@ -40,11 +42,13 @@ def find(rows: list[Row], header: bool | None, hints: Collection[str]) -> Layout
             if width > 1
             else 0
         )
-        return Layout(list(map(position, range(usual))), first, False, [line for line, _ in rows[:first]])
+        return Layout(
+            list(map(position, range(usual))), first, False, [line for line, _ in rows[:first]], header is None
+        )
     names = rows[top][1]
     names = [""] * (len(names) == width - 1) + names  # R gives its row names no heading
     names = [name or position(j) for j, name in enumerate(names + [""] * (usual - len(names)))]
-    return Layout(names, top + 1, True, [line for line, _ in rows[:top]])
+    return Layout(names, top + 1, True, [line for line, _ in rows[:top]], header is None and not named)
 
 
 def _is_data(cell: str) -> bool:
@@ -62,6 +66,10 @@ def _guess(rows: list[Row], full: list[int], body: list[list[str]], width: int, 
         [cells[j] for cells in body if j < len(cells) and cells[j] not in spelling.MISSING] for j in range(width)
     ]
     numeric = [j for j, cells in enumerate(columns) if sum(map(spelling.is_numeric, cells[:50])) > len(cells[:50]) / 2]
+    years = [int(first[j]) for j in numeric if j < len(first) and re.fullmatch("(19|20)[0-9]{2}", first[j])]
+    below = (cell for j in numeric for cell in columns[j][:50])
+    if len(set(years)) == len(numeric) > 1 and not any(re.fullmatch("(19|20)[0-9]{2}", cell) for cell in below):
+        return full[0]
     if not numeric:
         repeats = any(cell in columns[j] for j, cell in enumerate(first[:width]))
         return None if repeats and len(rows) > 1 and not header else full[0]

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from jaxreg.tables import sheets, spelling
+from jaxreg.tables import delimited, spelling
 from jaxreg.tables.values import pc
 from jaxreg.text import quoted
 
@@ -19,14 +19,16 @@ LINE = re.compile(r"\s*[-+0-9.eE]+(\s+qid:\d+)?\s+\d+:[-+0-9.eE]+(\s|$)")
 
 
 def recognises(path: Path, encoding: str) -> bool:
-    head = [each for line in islice(sheets.lines(path, encoding), 100) if len((each := line.split("#")[0]).split()) > 1]
+    head = [
+        each for line in islice(delimited.lines(path, encoding), 100) if len((each := line.split("#")[0]).split()) > 1
+    ]
     return sum(LINE.match(line) is not None for line in head) > len(head) / 2
 
 
 def batches(path: Path, encoding: str) -> Iterator[tuple[Any, np.ndarray]]:
     """X and y. Column j of X is index j, and each batch is as wide as its own greatest."""
     held, size, first = [], 0, 1
-    for line in sheets.lines(path, encoding):
+    for line in delimited.lines(path, encoding):
         held.append(line)
         if (size := size + len(line)) > BATCH_CHARACTERS:
             yield _parse(held, first)

@@ -36,7 +36,7 @@ def tables(path: Path, wanted: list[str] | None = None) -> Iterator[Any]:
 def _of_file(file: Any, folders: tuple[str, ...], wanted: list[str] | None) -> Iterator[Any]:
     reader = pq.ParquetFile(file, buffer_size=BUFFER_BYTES, pre_buffer=False)
     schema = reader.schema_arrow
-    own = [name for name in schema.names if (name in wanted if wanted else not name.startswith("__index_level_"))]
+    own = [name for name in schema.names if (name in wanted if wanted else not name.startswith(frames.INDEX))]
     # A partitioned table keeps some columns in its folders' names.
     keys = dict(map(unquote, each.split("=", 1)) for each in folders if "=" in each)
     keys = {name: key for name, key in keys.items() if name not in own and (wanted is None or name in wanted)}

@@ -33,13 +33,20 @@ class _Rows(NamedTuple):
         named = [each for each in given if isinstance(each, str)]
         frames.require_distinct(named, "of y, weights and offset")
         columns, rows = frames.columns_of(frame, list(dict.fromkeys([*frames.names_of(frame), *named]))), len(frame)
-        cells = {name: matrix.cells_of(name, each) for name, each in columns.items() if name not in named}
+        cells = {
+            name: matrix.cells_of(name, each)
+            for name, each in columns.items()
+            if name not in named and not name.startswith(frames.INDEX)
+        }
         gaps, others = matrix.gaps(cells, place), []
         for role, each in zip(ROLES, given, strict=True):
             name, absent = each if isinstance(each, str) else role, None
             if isinstance(each, str) or (np.ndim(each) == 1 and len(each) == rows and not _is_bare(each)):
                 frames.require_aligned(role, each, frame)
                 column = columns[each] if isinstance(each, str) else frames.column(role, each)
+                twin = str(getattr(each, "name", None))
+                if role == "y" and twin in cells and columns[twin].equals(column):
+                    raise ValueError(f"X has y as its column {quoted(twin)}; drop it, or pass y={quoted(twin)}")
                 each, absent = values.labels(name, column)
                 if each.dtype.kind == "f":
                     matrix.gaps({name: each}, place)

@@ -57,3 +57,11 @@ def test_polynomials_with_weights_and_offsets_equal_the_exact_answer(seed, degre
     model = jaxreg.fit(X, y, weights=weights, offset=offset, l2=l2)
     assert model.converged
     np.testing.assert_allclose(estimates(model), exact(X, y, weights, offset, l2), rtol=1e-10)
+
+
+def test_a_coefficient_of_exactly_zero_converges():
+    model = jaxreg.fit(np.c_[np.arange(2001, 2009), [2, 1, 4, 3, 7, 6, 9, 8]], [3, 5, 8, 9, 11, 14, 15, 17])
+    assert model.converged
+    np.testing.assert_allclose(
+        model.coef, [np.polyfit(np.arange(8), [3, 5, 8, 9, 11, 14, 15, 17], 1)[0], 0], atol=1e-12
+    )

@@ -15,7 +15,7 @@ from typer.testing import CliRunner
 
 import jaxreg
 from jaxreg.cli import app
-from jaxreg.tables import examples, files, sheets
+from jaxreg.tables import delimited, examples, files, sheets
 
 FRAME = people().astype({"member": int})
 CLEAN = FRAME.to_csv(index=False)
@@ -56,7 +56,9 @@ FORMS = {
     "title": "Survey of 2020,,,\n\nExported,today\n" + CLEAN,
     "blank rows": "\n".join([*LINES[:9], "", "  ", ",,,", *LINES[9:], "", ""]),
     "some trailing separators": "\n".join(line + "," * (i % 3 == 1) for i, line in enumerate(LINES)),
-    "an index": FRAME.to_csv(),
+    "an index": FRAME.set_axis(np.arange(300)[::-1] * 2).to_csv(),
+    "truths": people().to_csv(index=False).replace("True", "TRUE"),
+    "a commented header": "# " + FRAME.to_string(index=False).lstrip(),
     "R's row names": "\n".join([LINES[0], *(f'"{i + 1}",{line}' for i, line in enumerate(LINES[1:]))]),
     "missing values": CLEAN + "NA,a,0,1\n3,?,0,1\n3,a,,1\n",
     "identifiers and dates": FRAME.assign(
@@ -86,7 +88,7 @@ def test_each_format_fits_and_predicts(name, tmp_path, monkeypatch):
         np.savez(path, **{column: np.array(FRAME[column].tolist()) for column in FRAME})
     else:
         path.write_text(CLEAN)
-        monkeypatch.setattr(sheets, "BLOCK_BYTES", 1000)
+        monkeypatch.setattr(delimited, "BLOCK_BYTES", 1000)
         monkeypatch.setattr(examples, "HEAD_CELLS", 100)
         monkeypatch.setattr(files, "memory_needed", lambda path: 2**62)
     model = jaxreg.fit(FRAME, "spent")
@@ -121,6 +123,21 @@ def test_a_file_without_a_header_is_read_by_position(tmp_path):
     np.testing.assert_allclose([float(each.replace("NA", "nan")) for each in lines[1:]], wanted)
 
 
+def test_years_are_a_header(tmp_path):
+    text = FRAME[["town", "age", "member", "spent"]].to_csv(index=False, header=["town", "2018", "2019", "2020"])
+    assert fitted(written(tmp_path, text), "--target", "last")["rows"] == 300
+
+
+def test_predictions_stay_in_step_and_in_scale(tmp_path):
+    fitted(
+        written(tmp_path, "x;y\n1.200,5;1200,5\n2.300;2300\n950;950\n"), "--target", "y", "--save", tmp_path / "model"
+    )
+    for text in ('x\n1,5\n""\n3\n', "x,z\n1.5,1\n,\n\n3,1\n"):
+        lines = run("predict", tmp_path / "model", written(tmp_path, text)).stdout.split()[1:]
+        np.testing.assert_allclose([float(each.replace("NA", "nan")) for each in lines], [1.5, np.nan, 3])
+    assert "--decimal" in run("predict", tmp_path / "model", written(tmp_path, "x\n2.300\n"), status=2).stderr
+
+
 def changed(line, text):
     return "\n".join([*LINES[: line - 1], text, *LINES[line:]])
 
@@ -138,6 +155,10 @@ def changed(line, text):
         (changed(40, "3,a,0,1,5"), "line 40 has 5 cells"),
         (changed(40, '3,a,0,"1'), "quotation mark in line 40"),
         (CLEAN + "9000,Total,100,500\n", "line 302 is a row of totals"),
+        (CLEAN + "9000,Average,100,500\nSource: a survey,,,\n", "line 302 is a row of totals"),
+        ("x;spent\n1.200;3\n950;4\n", 'line 2 has "1.200"; pass --decimal'),
+        ("x,spent\n" + "".join(f"{i} kg,1\n" for i in range(10)), 'line 2 has "0 kg"'),
+        ("x,spent\n" + "<1,1\n" * 5 + "6,2\n8,3\n9,4\n", 'line 2 has "<1"'),
         (CLEAN.replace("town", "age"), 'several columns are called "age"'),
         (CLEAN.replace("spent", "paid"), 'no column "spent"; the columns are age, town, member and paid'),
         (CLEAN.encode("utf-16"), "--encoding"),

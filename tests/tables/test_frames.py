@@ -44,6 +44,11 @@ def test_the_reference_is_the_first_declared_level_that_occurs():
     assert jaxreg.fit(frame.drop(columns="member"), "spent", intercept=False).names == ["age", "town[a]", *NAMES[1:3]]
 
 
+def test_intervals_are_levels():
+    frame = people()
+    assert jaxreg.fit(frame.assign(age=pd.cut(frame["age"], [0, 50, 99])), "spent").names[0] == "age[(50, 99]]"
+
+
 @given(st.integers(0, 10**6), st.booleans())
 def test_the_matrix_is_that_of_get_dummies(seed, sparse):
     rng = np.random.default_rng(seed)
@@ -118,6 +123,7 @@ def test_prediction_names_what_is_wrong(change, words):
         (lambda frame: frame.assign(age=np.inf), 'column "age" is infinite in row 0'),
         (lambda frame: frame.assign(age=np.nan), 'every row has a missing value; most are in "age"'),
         (lambda frame: frame.rename(columns={"age": "member"}), 'several columns are called "member"'),
+        (lambda frame: people(), 'X has y as its column "spent"'),
         (lambda frame: frame[::-1], "another order"),
     ],
 )
