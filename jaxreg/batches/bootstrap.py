@@ -131,7 +131,7 @@ def bootstrap(
         model = estimate(problem, penalty, *limits(tol, max_iter, problem.tol))
         fits, batch = (
             Fits.blank(count, problem, penalty.l1, penalty.l2),
-            routes.Batch(problem, arrays, lambda i: problem.reweighted(resampler.times(i))),
+            routes.Problems(problem, arrays, lambda i: problem.reweighted(resampler.times(i))),
         )
         routes.finish(batch, _near(model, batch, resampler, penalty, rule, fits, advance), penalty, rule, fits, advance)
     if model.stopped_short:
@@ -141,7 +141,13 @@ def bootstrap(
 
 
 def _near(
-    model: Fit, batch: routes.Batch, resampler: Resampler, penalty: Penalty, rule: Limits, fits: Fits, advance: Advance
+    model: Fit,
+    batch: routes.Problems,
+    resampler: Resampler,
+    penalty: Penalty,
+    rule: Limits,
+    fits: Fits,
+    advance: Advance,
 ) -> Iterable[int]:
     """Most resamples have about the Hessian of the whole. Gives the places of those that are left."""
     assert model.evidence

@@ -77,7 +77,7 @@ class Chord:
         for places, thetas, costs, n_iter in in_rounds(work, -(-len(fits) // size)):
             good = n_iter > 0
             coef, b = design.columns.restore(thetas[good].reshape(-1, design.width))
-            coef, b = coef.reshape(-1, design.outputs, design.width - 1), b.reshape(-1, design.outputs)
+            coef, b = coef.reshape(good.sum(), design.outputs, design.width - 1), b.reshape(-1, design.outputs)
             if self.objective.family.symmetric:
                 coef, b = coef - coef.mean(axis=1, keepdims=True), b - b.mean(axis=1, keepdims=True)
             fits.put_converged(places[good], coef.mT, b, costs[good], n_iter[good])

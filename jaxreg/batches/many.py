@@ -49,7 +49,7 @@ def fit_many(
     rule, fits = Limits(*limits(tol, max_iter, like.tol)), Fits.blank(len(stack.y), like, penalty.l1, penalty.l2)
     with float64_scope(), meter("fit_many", len(fits)) as advance:
         left = _least_squares(stack, penalty, rule, fits, advance)
-        routes.finish(routes.Batch(like, stack.arrays, stack.problem), left, penalty, rule, fits, advance)
+        routes.finish(routes.Problems(like, stack.arrays, stack.problem), left, penalty, rule, fits, advance)
     fits.warn("fits")
     return fits
 

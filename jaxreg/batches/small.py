@@ -16,7 +16,7 @@ from jaxreg.design.build import is_accelerator
 from jaxreg.design.dense import power_of_two
 from jaxreg.design.slab import aligned
 from jaxreg.design.workers import default_device, in_rounds
-from jaxreg.fitting.exact import SMALL_WORK
+from jaxreg.fitting.exact import is_small_shape
 from jaxreg.fitting.penalty import Penalty
 from jaxreg.fitting.problem import Problem
 from jaxreg.meter import Advance
@@ -35,10 +35,8 @@ RANKS = (2, 1, 1, 2)
 
 
 def suits(like: Problem, count: int) -> bool:
-    (m, p), outputs = like.X.shape, like.target.outputs
-    if count < WORTH_COMPILING or is_sparse(like.X):
-        return False
-    return max(m, outputs * (p + 1)) * (outputs * max(p + 1, 8)) ** 2 <= SMALL_WORK
+    small = is_small_shape(like.rows, like.target.outputs, like.X.shape[1] + 1)
+    return small and count >= WORTH_COMPILING and not is_sparse(like.X)
 
 
 def run(

@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Float, Int, Shaped
 
 from jaxreg import checks, families
+from jaxreg.batches.small import RANKS
 from jaxreg.families import Family
 from jaxreg.fitting import inputs, labels, targets
 from jaxreg.fitting.problem import Problem
@@ -87,10 +88,11 @@ class Stack:
             if target.classes is None or target.classes.tolist() != self.classes.tolist():
                 own = None if target.classes is None else target.classes.tolist()
                 raise ValueError(f"y has the classes {own}, but the other problems have {self.classes.tolist()}")
-        return Problem(self.family, X, target, weights, inputs.offset(offset, len(y), like.outputs), self.intercept)
+        offset = inputs.offset(offset, len(y), like.outputs)
+        return Problem(self.family, X, target, weights, offset, self.intercept, self.origin)
 
     def _one(self, at: Any) -> tuple:
-        ranked = zip((self.X, self.y, self.weights, self.offset), (2, 1, 1, 2), strict=True)
+        ranked = zip((self.X, self.y, self.weights, self.offset), RANKS, strict=True)
         return tuple(each if each is None or each.ndim == rank else each[at] for each, rank in ranked)
 
     def _codes(self, y: Shaped[np.ndarray, "n m"]) -> Float[np.ndarray, "n m"]:

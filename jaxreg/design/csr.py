@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float, Int, Shaped
 
-from jaxreg.design.columns import MEDIAN_ROWS, SAMPLE_ROWS, WELL_SEEN, WILD, Columns, medians
+from jaxreg.design.columns import MEDIAN_ROWS, SAMPLE_ROWS, VAST, WELL_SEEN, WILD, Columns, medians
 from jaxreg.design.workers import share_out
 
 THREAD_ENTRIES = 2**18  # fewer are not worth waking a thread for
@@ -111,7 +111,7 @@ def measure(X: Csr, intercept: bool, shift: Float[np.ndarray, " p"]) -> Columns:
         seen = sums(X, distance) / most if most else np.zeros(p)
         return Columns.of(shift, most * (seen > 0), intercept, seen, seen, m, _rare(seen, m), 1 / m)
     while True:
-        reach, seen = side_by_side(
+        reach, seen = _side_by_side(
             partial(_greatest, X, distance), partial(sums, X, distance > 0) if least == 0 else partial(counts, X), X
         )
         if most <= WILD * least:
@@ -122,13 +122,13 @@ def measure(X: Csr, intercept: bool, shift: Float[np.ndarray, " p"]) -> Columns:
             break
         distance, least = np.where(large & spoiled[X.indices], 0, distance), 0
     unit = np.where(reach > 0, reach, 1)
-    if not 1e-100 < most < 1e100 or np.any(unit < 1e-100):
+    if not 1 / VAST < most < VAST or np.any(unit < 1 / VAST):
         distance, unit = distance / unit[X.indices], 1.0
-    first, second = side_by_side(partial(sums, X, distance), lambda: sums(X, distance**2), X)
+    first, second = _side_by_side(partial(sums, X, distance), lambda: sums(X, distance**2), X)
     return Columns.of(shift, reach, intercept, first / unit, second / unit**2, m, _rare(seen, m), 1 / m)
 
 
-def side_by_side(one: Callable[[], np.ndarray], other: Callable[[], np.ndarray], X: Csr) -> list[np.ndarray]:
+def _side_by_side(one: Callable[[], np.ndarray], other: Callable[[], np.ndarray], X: Csr) -> list[np.ndarray]:
     jobs = one, other
     if X.nnz < THREAD_ENTRIES:
         return [job() for job in jobs]

@@ -16,11 +16,26 @@ def is_first() -> bool:
 
 def gather[T](step: str, work: Callable[[], T]) -> list[T]:
     """Each process's result, in order. If one raises an error they all do, so that none is left waiting."""
+    leaves, structure = jax.tree.flatten(_reported(work))
+    return [structure.unflatten(each) for each in _agreed(step, leaves)]
+
+
+def together[T](work: Callable[[], T]) -> T:
+    """This process's own result, which stays here. Errors are shared as in `gather`."""
+    found = _reported(work)
+    _agreed("together", [])
+    return found
+
+
+def _reported[T](work: Callable[[], T]) -> T:
     try:
-        leaves, structure = jax.tree.flatten(work())
+        return work()
     except Exception as error:
-        _exchange(step, f"{type(error).__name__}: {error}", [])
+        _exchange("", f"{type(error).__name__}: {error}", [])
         raise
+
+
+def _agreed(step: str, leaves: list) -> list[list]:
     messages = _exchange(step, "", leaves)
     for process, (theirs, error, *_) in enumerate(messages):
         if error:
@@ -30,7 +45,7 @@ def gather[T](step: str, work: Callable[[], T]) -> list[T]:
                 f"process {process} is out of step; all must make the same calls with the same options, and have "
                 "the same versions and kind of processor"
             )
-    return [structure.unflatten(message[2:]) for message in messages]
+    return [message[2:] for message in messages]
 
 
 def _exchange(step: str, error: str, leaves: list) -> list[list]:

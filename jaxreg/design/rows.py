@@ -73,7 +73,10 @@ class Rows(Folded):
 
     def checksum(self) -> int:
         """Of evenly spaced rows."""
-        rows, value = slice(None, None, -(-self.rows // max(2, CHECKED_CELLS // self.width))), 0
+        rows, value = (
+            slice(None, None, -(-self.rows // max(2, CHECKED_CELLS * self.rows // (self.X.size + self.rows)))),
+            0,
+        )
         for each in (self.y, self.weights, self.offset):
             value = value if each is None else zlib.crc32(each[rows].tobytes(), value)
         return zlib.crc32(self._checked(rows).tobytes(), value)

@@ -109,7 +109,7 @@ class Sparse(Dense):
         return self.X.data.min(initial=0), self.X.data.max(initial=0)
 
     def _checked(self, rows: slice) -> np.ndarray:
-        return self.X[rows].data
+        return np.append((part := self.X[rows]).data, part.indices)
 
     def power_sums(self, centre: Any, power: int) -> Float[np.ndarray, " p"]:
         X, shares, gain = (

@@ -1,14 +1,12 @@
-"""Rows that do not stay in memory: in parts of a good size, with a checksum and a sample of them."""
+"""Rows that do not stay in memory: in parts of a good size, with a sample of them."""
 
 import mmap
-import zlib
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from jaxreg.checks import is_sparse
-from jaxreg.design import csr
 from jaxreg.design.slab import ALIGNMENT, SLAB_BYTES, aligned
 from jaxreg.design.workers import THREADS
 
@@ -96,40 +94,6 @@ def _advise(X: Any, advice: str) -> None:
     if file is not None and file.mode != "c" and X.flags.c_contiguous and X.size and hasattr(mmap, advice):
         first = X.ctypes.data - np.frombuffer(file.base, np.uint8).ctypes.data
         file.base.madvise(getattr(mmap, advice), first - first % mmap.PAGESIZE, X.nbytes + first % mmap.PAGESIZE)
-
-
-def marks(batch: Batch) -> np.ndarray:
-    """The number of rows, a checksum of their targets, and one of everything. They add up, in any order of rows."""
-    p = batch.X.shape[1]
-    if is_sparse(batch.X):
-        X = batch.X
-        cells = csr.like(X, _mixed(_bits(X.data) + _mixed(X.indices.astype(np.uint64))) * (X.data != 0))
-        rows = cells @ np.ones(p, np.uint64)
-    else:  # the shift lets the high bits, where a whole number's lie, reach the others
-        rows, odd = np.empty(batch.rows, np.uint64), _mixed(np.arange(1, p + 1, dtype=np.uint64)) | 1
-        for part in (
-            slice(first, first + 1 + 2**15 // (p + 1)) for first in range(0, batch.rows, 1 + 2**15 // (p + 1))
-        ):
-            bits = _bits(batch.X[part])
-            rows[part] = np.einsum("mp,p->m", bits ^ (bits >> 32), odd)
-    y = _mixed(_bits(batch.y))
-    rows = _mixed(rows + y)
-    for values in (each for each in (batch.weights, batch.offset) if each is not None):
-        for column in values.reshape(batch.rows, -1).T:
-            rows = _mixed(rows + _bits(column))
-    return np.array([batch.rows, y.sum(), rows.sum()], np.uint64)
-
-
-def _bits(values: Any) -> np.ndarray:
-    if values.dtype.kind in "biuf":
-        return np.asarray(values, np.float64).view(np.uint64)
-    labels, codes = np.unique(values, return_inverse=True)
-    return np.array([zlib.crc32(repr(each).encode()) for each in labels.tolist()], np.uint64)[codes]
-
-
-def _mixed(bits: np.ndarray) -> np.ndarray:
-    bits = (bits ^ (bits >> 32)) * np.uint64(0x9E3779B97F4A7C15)
-    return bits ^ (bits >> 29)
 
 
 class Reservoir:

@@ -19,7 +19,9 @@ class Checkpoint:
     def __init__(self, path: str | PathLike, objective: Objective) -> None:
         self.path, self.objective, self.due = Path(path), objective, 0.0
         design = objective.design
-        self.identity = f"{objective.family.name} {design.rows} {objective.shape} {design.checksum()}"
+        self.identity = (
+            f"{objective.family.name} {design.rows} {objective.shape} {design.checksum()} {design.mean_y:.9g}"
+        )
         self.distributed = getattr(design, "distributed", False)
 
     def load(self, start: Theta) -> Theta:
@@ -33,8 +35,10 @@ class Checkpoint:
 
         return network.gather("checkpoint", first)[0] if self.distributed else first()
 
-    def save(self, theta: Theta) -> None:
-        if self._writes and theta.shape == self.objective.shape and (began := time.monotonic()) >= self.due:
+    def save(self, theta: Theta, last: bool = False) -> None:
+        """A point in other coordinates, as on a working set, is passed over."""
+        began = time.monotonic()
+        if self._writes and theta.shape == self.objective.shape and (last or began >= self.due):
             coef, intercept = self.objective.design.columns.restore(theta)
             with files.replaced(self.path) as file:
                 np.savez(file, identity=self.identity, coef=coef, intercept=intercept)

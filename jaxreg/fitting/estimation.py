@@ -33,11 +33,12 @@ def estimate(
     named = partial(strategy.named, solver if isinstance(solver, str) else "auto", problem.target.rarest)
     attempt, rescue_iter = (named, max_iter) if isinstance(solver, str) else (solver, MAX_ITER)
     progress = Progress(theta, tol, max_iter)
-    if checkpoint is not None:
-        file = Checkpoint(checkpoint, objective)
+    if file := checkpoint is not None and Checkpoint(checkpoint, objective):
         progress.theta, progress.keep = file.load(theta), file.save
     end = outcome.reach(objective, rates, progress, attempt, named, rescue_iter)
     found = conclude(problem, penalty, rates, theta, end)
+    if file:
+        file.save(end.progress.theta, last=True)
     # A fresh design holds the caller's arrays, but none of the copies that were made of them.
     kept, theta = replace(end.objective, design=design.afresh()), end.progress.theta
     smooth_cost = found.cost - float(np.sum(np.abs(theta) @ rates.lasso))

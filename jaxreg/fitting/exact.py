@@ -20,9 +20,11 @@ MAX_PARAMETERS = 8192  # a Hessian of 512 MB
 
 
 def is_small(objective: Objective) -> bool:
-    outputs, q = objective.shape
-    work = max(objective.design.rows, outputs * q) * (outputs * max(q, 8)) ** 2
-    return objective.design.compact and work <= SMALL_WORK
+    return objective.design.compact and is_small_shape(objective.design.rows, *objective.shape)
+
+
+def is_small_shape(rows: int, outputs: int, width: int) -> bool:
+    return max(rows, outputs * width) * (outputs * max(width, 8)) ** 2 <= SMALL_WORK
 
 
 @compiled(static=2)
@@ -46,14 +48,11 @@ def _dash(objective: Objective, progress: Progress) -> Search:
     )
     found = np.asarray(_packed_dash(objective.family, packing, block.X, rest))
     (theta, step), costs = found[: 2 * start.size].reshape(2, *start.shape), found[2 * start.size :]
-    _, n_iter, _, gap, _, converged = found[-len(dash.FACTS) :].tolist()
-    if n_iter >= 0:
-        progress.theta, progress.gap, progress.history[progress.n_iter :] = (
-            theta,
-            gap,
-            costs[: int(n_iter) + 1].tolist(),
-        )
-        progress.code = Code.CONVERGED if converged else Code.RUNNING
+    facts = dash.Facts._make(found[-len(dash.Facts._fields) :].tolist())
+    if facts.n_iter >= 0:
+        progress.history[progress.n_iter :] = costs[: int(facts.n_iter) + 1].tolist()
+        progress.theta, progress.gap = theta, facts.gap
+        progress.code = Code.CONVERGED if facts.converged else Code.RUNNING
     return newton.init(progress.theta)._replace(direction=step)
 
 
@@ -70,8 +69,9 @@ def run(objective: Objective, progress: Progress) -> Search:
             progress.take_last_step(search)
             return search
     while True:
-        rule, search = progress.rule(objective), newton.init(progress.theta, progress.n_iter)
+        search = newton.init(progress.theta, progress.n_iter)
         while progress.code is Code.RUNNING:
+            rule = progress.rule(objective)
             found, symmetric = objective(search.trial, hessian=True), objective.family.symmetric
             search = newton.give_up_if(*newton.step(search, found, rule, objective.ridge, objective.caution, symmetric))
             progress.note(search)

@@ -54,8 +54,9 @@ def reach(
     rates = rates._replace(ridge=rates.ridge + exempt.ridge)
     objective = replace(objective, ridge=rates.ridge)
     if rates.lasso.any():
-        next(screening.follow(objective, exempt.theta, [(rates, progress)], 1))
-    elif attempt is rescue and twins.suits(objective):
+        start = progress.theta if progress.theta[:, :-1].any() else exempt.theta
+        next(screening.follow(objective, start, [(rates, progress)], 1))
+    elif attempt is rescue and twins.suits(objective) and not wide.suits(objective):
         twins.run(objective, progress, attempt)
     else:
         (wide.run if attempt is rescue and wide.suits(objective) else strategy.solve)(objective, progress, attempt)

@@ -35,6 +35,8 @@ class Problem:
 
     @classmethod
     def read(cls, X: Any, y: Any, family: str | Family, weights: Any, offset: Any, intercept: bool) -> "Problem":
+        if callable(X) or hasattr(X, "as_batches") or (isinstance(X, list) and y is None):
+            raise TypeError("this needs X and y in memory, or memory-mapped; only fit and fit_path take batches")
         (X, y, weights, offset), origin = _from_table(X, (y, weights, offset), intercept, False)
         model, X = families.resolve(family), inputs.matrix(X)
         inputs.require_cells(X.shape, checks.flag("intercept", intercept))

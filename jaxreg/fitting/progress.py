@@ -40,7 +40,8 @@ class Progress:
     def rule(self, objective: Objective) -> Rule:
         watch = self.watch if objective.may_separate else 0.0
         noise = SHARP_NOISE if objective.family.likelihood is None and objective.design.dtype is np.float64 else NOISE
-        return Rule(self.tol, self.max_iter, noise, watch, REACH * objective.unit)
+        vanished = separation.VANISHED * min(1, self.history[0]) if self.history else 0.0
+        return Rule(self.tol, self.max_iter, noise, watch, REACH * objective.unit, vanished=float(vanished))
 
     def note(self, search: Any) -> None:
         """Catch up with a solver's state."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
-from itertools import pairwise
+from itertools import count, pairwise
 from typing import Any, NamedTuple
 
 import jax
@@ -14,6 +14,8 @@ from jaxreg.design import build, network, stream
 from jaxreg.design.split import Again
 from jaxreg.design.stream import Batch
 from jaxreg.fitting import inputs, labels
+from jaxreg.tables.frames import is_frame, names_of
+from jaxreg.text import quoted
 
 FIELDS = ("X", "y", "weights", "offset")
 CHECKED_BYTES = 2**16  # of a file, for each row in its checksum
@@ -49,9 +51,8 @@ def read(X: Any, y: Any, weights: Any, offset: Any, devices: Any, distributed: b
 
     if not distributed:
         return local()
-    found = []
-    streamed = network.gather("read", lambda: found.append(local()) or isinstance(found[0].batches, Again))
-    source = found[0]._replace(distributed=True, numbered=False)
+    source = network.together(local)._replace(distributed=True, numbered=False)
+    streamed = network.gather("streamed", lambda: isinstance(source.batches, Again))
     if any(streamed) and isinstance(held := source.batches, tuple):  # all must take the same steps
         return source._replace(batches=Again(lambda: (each._replace(X=inputs.on_host(each.X)) for each in held)))
     return source
@@ -88,7 +89,7 @@ def _regrouped(source: Any, x64: bool) -> Iterator[Batch]:
         kinds, end = None, object()
         with jax.enable_x64(x64):  # the source is the caller's code, so it runs in the caller's mode
             items = iter(source if isinstance(source, Iterable) else source())
-        for number in range(2**62):
+        for number in count():
             with jax.enable_x64(x64):
                 item = next(items, end)
             if item is end:
@@ -98,8 +99,9 @@ def _regrouped(source: Any, x64: bool) -> Iterator[Batch]:
             except (ValueError, TypeError) as error:
                 raise type(error)(f"in batch {number}, {error}") from None
             if batch.rows:
-                if (kinds := kinds or _kind(batch)) != _kind(batch):
-                    raise ValueError(f"batch {number} has {_kind(batch)}, but the first has {kinds}")
+                kind = _kind(batch, item)
+                if (kinds := kinds or kind) != kind:
+                    raise ValueError(f"batch {number} has {kind}, but the first has {kinds}")
                 yield batch
 
     return stream.regrouped(checked())
@@ -113,9 +115,11 @@ def _item(item: Any) -> Batch:
     return _batch(inputs.on_host(item[0]), *item[1:])
 
 
-def _kind(batch: Batch) -> str:
+def _kind(batch: Batch, item: Any) -> str:
     """What all the batches must have in common."""
     words = [f"{batch.X.shape[1]} {'sparse ' * checks.is_sparse(batch.X)}columns"]
+    if is_frame(X := item["X"] if isinstance(item, Mapping) else item[0]):
+        words[0] += f" ({', '.join(map(quoted, names_of(X)))})"
     words += ["text labels"] * (batch.y.dtype.kind in "SUT") + ["weights"] * (batch.weights is not None)
     return ", ".join(words + ([] if batch.offset is None else [f"an offset {batch.offset.shape[1]} wide"]))
 

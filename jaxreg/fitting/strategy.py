@@ -22,10 +22,11 @@ from jaxreg.status import Code
 SOLVERS = ("auto", "lbfgs", "newton")
 SUBSAMPLE = 16  # a start from one row in this many costs less than a pass for each of its iterations
 ROWS_PER_PARAMETER = 25  # that the subsample's rarest class must have for its fit to be a good start
-LEAST_ROWS = 2  # will do where the passes read from a disk
+LEAST_ROWS_PER_PARAMETER = 2  # will do where the passes read from a disk
 KEPT_PER_PARAMETER = 150  # rows in memory, with which each pass gains two digits of the gap
 DEAR_HESSIAN = 1200  # multiplications for each cell, which take about as long as ten readings from a disk
 SUBSAMPLE_PRIOR = 0.01  # the precision of a prior that keeps the subsample's fit finite
+SUBSAMPLE_GAP = 0.03  # of the gap that sampling itself leaves
 SUBSAMPLE_ITERATIONS = 30
 PATIENT_PASSES = 50  # sampled curvature seldom needs more
 NEWTON_PRICE = 0.5  # of a few Newton iterations, in passes for each parameter
@@ -78,7 +79,7 @@ def named(solver: str, rarest: float, objective: Objective, progress: Progress, 
     elif solver == "lbfgs" or (auto and not exact.is_small(objective)):
         start, budget = progress.theta, _budget(objective) if auto else np.inf
         descent = Descent(objective, progress, form, budget=budget, wary=not objective.family.quadratic)
-        if (part := _subsample(objective, rarest, start)) is not None:
+        if progress.max_iter and (part := _subsample(objective, rarest, start)) is not None:
             descent.preconditioner = _from_subsample(objective, part, progress, form)
             descent.float32_after = sampled.FLOAT32_AFTER
         if not (auto and _passes_are_dear(objective)):
@@ -114,7 +115,7 @@ def _passes_are_dear(objective: Objective) -> bool:
 def _subsample(objective: Objective, rarest: float, start: np.ndarray) -> Design | None:
     design = objective.design
     if design.at_hand is not design:
-        return design.at_hand if design.at_hand.rows * rarest >= LEAST_ROWS * design.width else None
+        return design.at_hand if design.at_hand.rows * rarest >= LEAST_ROWS_PER_PARAMETER * design.width else None
     if start[:, :-1].any() or design.rows * rarest < SUBSAMPLE * ROWS_PER_PARAMETER * design.width:
         return None
     return design.thinned(SUBSAMPLE).copied(np.float64)
@@ -126,7 +127,7 @@ def _from_subsample(objective: Objective, rows: Design, progress: Progress, form
     if rows.total == 0:
         return None
     # The subsample's optimum is about one unit of cost a parameter from the whole's; no need to get closer.
-    trial = Progress(progress.theta, tol=0.03 * progress.theta.size / size, max_iter=SUBSAMPLE_ITERATIONS)
+    trial = Progress(progress.theta, tol=SUBSAMPLE_GAP * progress.theta.size / size, max_iter=SUBSAMPLE_ITERATIONS)
     if progress.theta[:, :-1].any():  # a start that is nearer already needs only the curvature
         trial.tol = np.inf
     first = Descent(replace(part, ridge=part.ridge + SUBSAMPLE_PRIOR / size), trial, form, float32_after=np.inf)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ from jaxreg import checks
 from jaxreg.design import build, columns, network, split, stream
 from jaxreg.design.dense import Dense
 from jaxreg.design.folded import widen
+from jaxreg.design.marks import marks
 from jaxreg.design.split import Again, Split
 from jaxreg.design.stream import Batch
 from jaxreg.families import Family
@@ -45,15 +46,13 @@ class Tally(NamedTuple):
 def read(source: Source, family: Family, intercept: bool) -> tuple[Split, Targets]:
     """The design, and the targets without their rows."""
     streamed, reservoir = isinstance(source.batches, Again), stream.Reservoir(source.nbytes)
-    own = []  # this process's tally
+    work, merge = partial(_tally, family, source.every if streamed else None), partial(Tally.merge, family=family)
 
     def local() -> Tally:
-        batches = _numbered(source.batches, reservoir if streamed else None)
-        work, merge = partial(_tally, family, source.every if streamed else 0), partial(Tally.merge, family=family)
-        own.append(split.fold(batches, work, merge, False))
-        return own[0]
+        return split.fold(_numbered(source.batches, reservoir if streamed else None), work, merge, False)
 
-    tally = split.fold((None,), lambda _: local(), partial(Tally.merge, family=family), source.distributed)
+    own = network.together(local) if source.distributed else local()
+    tally = reduce(merge, _everyone(source, "survey", own))
     weighted, sparse, p, offsets = map(int, tally.kind)
     inputs.require_cells((tally.rows, p), checks.flag("intercept", intercept))
     if not 0 < tally.total < np.inf:
@@ -68,7 +67,7 @@ def read(source: Source, family: Family, intercept: bool) -> tuple[Split, Target
         reservoir.thin(min(_everyone(source, "chance", reservoir.chance)))
         held = (stream.joined(reservoir.batches),)
         reservoir.batches.clear()
-    units = _units(source, held, own[0].present, tally, intercept)
+    units = _units(source, held, own.present, tally, intercept)
 
     def part(start: int, batch: Batch) -> Dense:
         batch = _with_a_row(batch)
@@ -97,7 +96,7 @@ def read(source: Source, family: Family, intercept: bool) -> tuple[Split, Target
         numbered=source.numbered,
     )
     if streamed:
-        again = Again(lambda: (part(*each) for each in _numbered(_unchanged(source, own[0]))))
+        again = Again(lambda: (part(*each) for each in _numbered(_unchanged(source, own))))
         whole = replace(whole, parts=again, sample=whole.of(parts))
     return whole, target
 
@@ -127,7 +126,7 @@ def _with_a_row(batch: Batch) -> Batch:
     return Batch(X, np.zeros(1, batch.y.dtype), np.zeros(1, bool), offset)
 
 
-def _tally(family: Family, every: int, numbered: tuple[int, Batch]) -> Tally:
+def _tally(family: Family, every: int | None, numbered: tuple[int, Batch]) -> Tally:
     (start, given), sparse = numbered, checks.is_sparse(numbered[1].X)
     batch = _with_a_row(given)
     X, y, weights, offset = batch[:4]
@@ -149,7 +148,7 @@ def _tally(family: Family, every: int, numbered: tuple[int, Batch]) -> Tally:
         y=design.mean(inputs.numbers("y", y, batch.rows)) if family.targets == "real" or y.dtype.kind == "f" else 0.0,
         offset=np.zeros(0) if offset is None else design.mean_offset,
         stored=X.size,
-        marks=stream.marks(given.take(slice(None, None, every))) if every and given.rows else _marks(given, design),
+        marks=marks(given.take(slice(None, None, every))) if every and given.rows else _marks(given, design),
         bounds=bounds,
         labels=found,
         kind=np.array([given.weights is not None, sparse, X.shape[1], 0 if offset is None else offset.shape[1]]),
@@ -157,26 +156,26 @@ def _tally(family: Family, every: int, numbered: tuple[int, Batch]) -> Tally:
 
 
 def _marks(batch: Batch, design: Dense) -> np.ndarray:
-    """For rows in memory, whose order is fixed."""
-    y = stream.marks(Batch(np.zeros((batch.rows, 0)), batch.y, None, None))[1] if batch.rows else 0
+    """For rows in memory, whose order is fixed. The checksum cannot take y itself, which may be text."""
+    y = marks(Batch(np.zeros((batch.rows, 0)), batch.y, None, None))[1] if batch.rows else 0
     return np.array([0, y, replace(design, y=design.weights).checksum()], np.uint64)
 
 
 def _unchanged(source: Source, first: Tally) -> Iterator[Batch]:
     """The batches again. A pass ends with an error unless they hold the rows that the survey saw."""
-    rows, marks = 0, np.zeros(3, np.uint64)
+    rows, seen = 0, np.zeros(3, np.uint64)
     for batch in source.batches:
         if (rows := rows + batch.rows) > first.rows or batch.X.shape[1] != first.kind[2]:
             raise ValueError(CHANGED)
         if batch.rows:
-            marks += stream.marks(batch.take(slice(None, None, source.every)))
+            seen += marks(batch.take(slice(None, None, source.every)))
         yield batch
     if rows < first.rows:
         raise ValueError(
             f"the source gave {first.rows:,} rows on its first pass, but {rows:,} on a later one; "
             "it must start afresh, with the same rows, each time"
         )
-    if not np.array_equal(marks, first.marks) and rows:
+    if not np.array_equal(seen, first.marks) and rows:
         raise ValueError(CHANGED)
 
 

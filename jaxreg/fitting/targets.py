@@ -9,7 +9,7 @@ from jaxreg.checks import refuse
 from jaxreg.families import Family
 from jaxreg.fitting import inputs, labels
 
-Tally = tuple[np.ndarray, np.ndarray]  # some values of y, and their weights
+Seen = tuple[np.ndarray, np.ndarray]  # some values of y, and their weights
 
 
 class Targets(NamedTuple):
@@ -46,7 +46,7 @@ def _numbers(y: np.ndarray, weights: np.ndarray | None, family: Family) -> np.nd
     return y
 
 
-def tally(y: np.ndarray, weights: np.ndarray | None, family: Family) -> Tally:
+def tally(y: np.ndarray, weights: np.ndarray | None, family: Family) -> Seen:
     """What `of_tally` must know of some of the rows, which need not have every class."""
     if family.targets == "binary" and weights is not None and are_shares(y):
         return np.array([0.5]), np.ones(1)
@@ -59,7 +59,7 @@ def tally(y: np.ndarray, weights: np.ndarray | None, family: Family) -> Tally:
     return classes, labels.totals(labels.codes(y, classes), weights, max(len(classes), 1))[: len(classes)]
 
 
-def merged(one: Tally, other: Tally, family: Family) -> Tally:
+def merged(one: Seen, other: Seen, family: Family) -> Seen:
     if not len(one[0]) or not len(other[0]):
         return one if len(one[0]) else other
     if (one[0].dtype.kind in "SUT") != (other[0].dtype.kind in "SUT"):
@@ -74,6 +74,8 @@ def merged(one: Tally, other: Tally, family: Family) -> Tally:
 
 def of_tally(values: np.ndarray, totals: np.ndarray, family: Family) -> Targets:
     """The checks and the classes that `read` would give for all the rows."""
+    if family.targets == "binary" and values.dtype.kind == "f" and (values % 1).any() and not are_shares(values):
+        raise ValueError("y has proportions in some rows, and values outside 0 to 1 in others")
     return read(values, len(values), totals, family)._replace(y=values[:0])
 
 

@@ -12,6 +12,7 @@ from jaxreg.fitting.progress import Progress
 from jaxreg.solvers.objective import Objective
 
 LEAST_RATIO = 1.5  # of columns to rows; below it the factorisation costs more than it saves
+SPARSE_CELLS, SPARSE_ROWS = 2**22, 128  # a sparse table this small takes less time as a dense one
 MAX_ROWS = 4096  # beyond this, so it does
 
 
@@ -19,7 +20,11 @@ def suits(objective: Objective) -> bool:
     design, penalised = objective.design, objective.ridge[:-1] > 0
     if penalised.any() and not np.all(penalised | (design.columns.gain[:-1] == 0)):
         return False  # no rotation leaves a penalty on only some columns as it is
-    return design.compact and design.rows <= min(MAX_ROWS, (design.width - 1) / LEAST_RATIO)
+    cells = design.rows * design.width
+    may_be_dense = design.compact or (
+        isinstance(design, Dense) and max(cells, cells * design.rows / SPARSE_ROWS) <= SPARSE_CELLS
+    )
+    return may_be_dense and design.rows <= min(MAX_ROWS, (design.width - 1) / LEAST_RATIO)
 
 
 def run(objective: Objective, progress: Progress, attempt: strategy.Attempt) -> None:

@@ -18,6 +18,7 @@ from jaxreg.solvers.objective import Objective, Theta
 
 L2 = 1e-8  # the penalty that stands in for none, on columns scaled to a range of 1
 WATCH = 1e-10  # the relative gap below which large steps are suspect
+VANISHED = 1e-13  # of the first cost, or of 1 if that is less
 FLAT = 1e-18  # a row that moves for this relative change in cost has a probability of 0 or 1
 MOVED = 1e-3  # the relative change in a predictor that counts as a move
 SATURATED = 1e-3  # a slope below this belongs to a probability near 0 or 1

@@ -10,7 +10,7 @@ from jaxtyping import Array, Bool, Float
 
 from jaxreg.fitting import first_order
 from jaxreg.fitting.progress import NOISE, REACH, SHARP_NOISE
-from jaxreg.inference.separation import FLAT, MOVED
+from jaxreg.inference.separation import FLAT, MOVED, VANISHED
 from jaxreg.pure.task import Form, Task
 from jaxreg.solvers import lbfgs, newton, optimiser
 from jaxreg.solvers.curvature import DOUBT_OF_DIAGONAL, own_curvatures
@@ -50,7 +50,8 @@ def descend(form: Form, method: Method, task: Task, limits: Limits, patient: boo
     eps, penalised = float(jnp.finfo(dtype).eps), jnp.any(ridge + lasso > 0)
     noise = max(NOISE if family.likelihood else SHARP_NOISE, 30 * eps)
     watch = jnp.where(may_separate(form, task), FLAT if dtype == np.float64 else FLOAT32_FLAT, 0)
-    rule = Rule(*limits, noise, watch, REACH * task.unit)
+    vanished = VANISHED * jnp.minimum(1, jnp.sum(task.block.weigh(task.block.y)))  # a cost is about the size of y
+    rule = Rule(*limits, noise, watch, REACH * task.unit, vanished=vanished)
     caution = task.columns.typical / (TRUSTED_STEP * task.unit)
 
     def evaluate(theta: Theta) -> Evaluation:

@@ -30,6 +30,7 @@ class Rule(NamedTuple):
     reach: Any = np.inf  # the longest first try in any coordinate, beyond the size of the point itself
     first_cost: Any = np.inf  # the gap is relative to the fall from here if that is less, so a constant is harmless
     least_size: Any = 0.0  # a coordinate is resolved no finer than the rounding of this
+    vanished: Any = -np.inf  # a cost below this, while the steps stay long, is on its way to zero at infinity
 
 
 class Search(NamedTuple):
@@ -139,6 +140,7 @@ def _verdict(search: Search, found: Evaluation, rule: Rule) -> Vector:
     return first_of(
         (~xp.isfinite(search.cost + xp.sum(search.grad)), Code.NONFINITE),
         ((rule.watch > 0) & (found.misfits == 0), Code.SEPARATED),
+        (arrived & striding & (search.cost <= rule.vanished), Code.SEPARATED),
         (arrived & striding & (search.gap <= rule.watch * search.cost), Code.DRIFTING),
         (close & (stalled | ~striding), Code.CONVERGED),
         (search.n_iter >= rule.max_iter, Code.MAX_ITER),

@@ -63,7 +63,10 @@ def _separator(head: list[str]) -> str:
     if (
         len(body) > 1
         and "," not in body[0]
-        and all(re.match(spelling.DECIMAL_COMMA + "|" + spelling.NUMBER[4:], each.strip()) for each in body[1:])
+        and all(
+            re.match(spelling.DECIMAL_COMMA + "|" + spelling.NUMBER[4:] + '|(""|NA)$', each.strip())
+            for each in body[1:]
+        )
     ):
         return ";"  # one column, perhaps with decimal commas
     body = body[len(body) // 2 :]

@@ -97,3 +97,9 @@ def test_a_sample_of_the_curvature_cannot_hide_separation(family, seed):
     level[np.flatnonzero(y == 0)[: [5, 1, 30, 100][seed % 4]]] = 0
     X[:, 1:3] = level[:, None] == [1, 2]
     assert jaxreg.fit(X, y, family).separating.tolist() == [1, 2]
+
+
+def test_an_empty_cell_is_separated_even_if_the_rest_fit_exactly():
+    X = np.array([[0, 0, 0, 0], [1, 0, 0, 0], [0, 1, 0, 0], [1, 1, 1, 0]])
+    assert jaxreg.fit(X, [5, 3, 7, 0], "poisson").status == "separated"
+    assert jaxreg.fit(X, [5, 3, 7, 1], "poisson").status == "converged"

@@ -1,6 +1,7 @@
 """Sources that misbehave, few passes, and checkpoints."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from support import assert_same, excess, in_batches, problem, thinned
 
@@ -79,6 +80,7 @@ X, Y = problem("logistic")
         ([(X, Y), (X, Y, Y)], "batch 1 has 4 columns, weights"),
         ([(X, Y), (X, Y[1:])], r"in batch 1, y has shape \(299,\)"),
         ([(X, Y), (X, Y + 1)], "y has 3 classes"),
+        ([(pd.DataFrame(X), Y), (pd.DataFrame(X).iloc[:, ::-1], Y)], 'batch 1 has 4 columns ."3", "2"'),
         ([(X, Y, 0 * Y)], "all zero"),
     ],
 )
@@ -111,3 +113,13 @@ def test_an_interrupted_fit_goes_on_from_its_checkpoint(tmp_path, monkeypatch):
     with pytest.raises(ValueError, match="not a checkpoint"):
         jaxreg.fit(X, y, **options)
     assert (tmp_path / "fit").read_text() == "a thesis"
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"l1": 0.01, "penalty_factors": [0, 1, 1, 1]}, {"family": "logistic"}], ids=str
+)
+def test_a_finished_fit_leaves_its_answer_in_the_checkpoint(options, tmp_path):
+    model = jaxreg.fit(X, Y, checkpoint=tmp_path / "fit", **options)
+    with np.load(tmp_path / "fit") as saved:
+        np.testing.assert_allclose(saved["coef"][0], model.coef)
+    assert_same(jaxreg.fit(X, Y, checkpoint=tmp_path / "fit", **options), model)
