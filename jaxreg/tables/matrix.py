@@ -36,7 +36,7 @@ def gaps(cells: dict[str, Cells], place: Place = row) -> dict[str, Bool[np.ndarr
         each = cells[name]
         if isinstance(each, Coded):
             return each.codes < 0 if each.codes.min(initial=0) < 0 else None
-        if each.dtype.kind != "f" or np.isfinite(each.max(initial=0) - each.min(initial=0)):
+        if each.dtype.kind != "f" or np.isfinite(np.einsum("m->", each)):
             return None
         if (infinite := np.isinf(each)).any():
             raise values.infinite(name, place(int(np.argmax(infinite))))

@@ -40,7 +40,8 @@ def decimal_mark(rows: list[tuple[int, list[str]]], comma_likely: bool) -> str |
     if points and all(re.match(GROUPED[","], each) for _, each in points):
         line, each = points[0]
         raise ValueError(
-            f'line {line:,} has {quoted(each)}; pass --decimal "." if that is a decimal point, or --decimal "," if it marks thousands'
+            f'line {line:,} has {quoted(each)}; pass --decimal "." if that is a decimal point, '
+            'or --decimal "," if it marks thousands'
         )
     return None
 

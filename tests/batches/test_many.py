@@ -74,7 +74,7 @@ def test_many_targets_of_least_squares():
 
 
 def test_large_problems_go_one_by_one(monkeypatch):
-    monkeypatch.setattr(small, "SMALL_WORK", 0)
+    monkeypatch.setattr(small, "WORTH_COMPILING", np.inf)
     X, y = stacked("poisson")
     for found, each in zip(jaxreg.fit_many(X[0], y, "poisson"), y, strict=True):
         assert_same(found, jaxreg.fit(X[0], each, "poisson"))

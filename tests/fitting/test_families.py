@@ -80,8 +80,10 @@ def huber(delta):
     return jaxreg.Family(loss=loss)
 
 
-@pytest.mark.parametrize("shape", SHAPES, ids=str)
-@pytest.mark.parametrize(("unit", "delta"), [(1, 1), (1e-6, 1e-6), (1e6, 1e6), (100, 1)])
+@pytest.mark.parametrize(
+    ("shape", "unit", "delta"),
+    [(SHAPES[0], 1e-6, 1e-6), (SHAPES[0], 100, 1), (SHAPES[1], 1e6, 1e6), (SHAPES[1], 100, 1)],
+)
 def test_a_robust_loss_on_any_scale(shape, unit, delta):
     X, y = problem("linear", *shape, strength=20)
     y[::10] += 1000

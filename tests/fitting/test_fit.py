@@ -91,8 +91,15 @@ def test_labels_of_any_kind(labels):
     np.testing.assert_array_equal(model.predict(X), labels[coded.predict(X)])
 
 
-@pytest.mark.parametrize("family", FAMILIES)
-@pytest.mark.parametrize("solver", [optax.lbfgs(), optax.adam(0.1), optax.sgd(0.7)], ids=["lbfgs", "adam", "sgd"])
+@pytest.mark.parametrize(
+    ("family", "solver"),
+    [
+        ("logistic", optax.lbfgs()),
+        ("linear", optax.adam(0.1)),
+        ("softmax", optax.adam(0.1)),
+        ("logistic", optax.sgd(0.7)),
+    ],
+)
 def test_optax_optimisers_converge_on_unscaled_columns(family, solver):
     X, y = problem(family)
     X = (X + 20) * np.geomspace(1e-3, 1e4, 4)

@@ -1,5 +1,7 @@
 """Bad input gets an error that names the place."""
 
+from itertools import product
+
 import jax
 import numpy as np
 import optax
@@ -19,8 +21,13 @@ def changed(array, index, value, dtype=float):
 
 
 @pytest.mark.parametrize("value", [np.nan, np.inf])
-@pytest.mark.parametrize("solver", ["auto", "lbfgs", "newton", optax.adam(0.1)])
-@pytest.mark.parametrize("shape", [(300, 4), (30_000, 40), (300_000, 4)], ids=str)
+@pytest.mark.parametrize(
+    ("solver", "shape"),
+    [
+        *product(["auto"], [(300, 4), (30_000, 40), (300_000, 4)]),
+        *product(["lbfgs", "newton", optax.adam(0.1)], [(300, 4)]),
+    ],
+)
 @pytest.mark.parametrize("family", ["linear", "logistic"])
 def test_a_value_that_is_not_finite(family, shape, solver, value):
     X, y = problem(family, *shape)

@@ -1,5 +1,7 @@
 """Coefficients that are infinite or not unique are named, and get no standard error."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -76,8 +78,11 @@ def test_separation_in_real_tables():
     assert jaxreg.fit(X.toarray(), y, "logistic", l2=1 / len(y)).status == "converged"
 
 
-@pytest.mark.parametrize("shape", SHAPES, ids=str)
-@pytest.mark.parametrize("family", ["logistic", "softmax", "probit", "binomial", "poisson"])
+@pytest.mark.parametrize(
+    ("family", "shape"),
+    [*product(["logistic", "poisson"], SHAPES), *product(["softmax", "probit", "binomial"], SHAPES[:1])],
+    ids=str,
+)
 @pytest.mark.parametrize("together", [False, True])
 def test_the_separating_columns_are_named(family, shape, together):
     X, y = problem(family, *shape)

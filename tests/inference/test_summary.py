@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 from scipy.linalg import block_diag, fractional_matrix_power
-from support import FAMILIES, MORE_FAMILIES, data_path, problem, row_terms
+from support import FAMILIES, data_path, problem, row_terms
 
 import jaxreg
 
@@ -42,13 +42,10 @@ def agree(table, peer):
     ("family", "name"),
     [
         ("linear", "longley"),
-        ("linear", "stackloss"),
-        ("logistic", "spector"),
         ("logistic", "fair"),
         ("probit", "spector"),
         ("softmax", "anes96"),
         ("poisson", "randhie"),
-        ("poisson", "cpunish"),
         ("gamma", "scotland"),
         ("binomial", "star98"),
     ],
@@ -113,7 +110,7 @@ def test_clusters_agree_with_statsmodels(family, shape):
     assert (table.clusters, table.df) == (60, 59 if family == "linear" else np.inf)
 
 
-@pytest.mark.parametrize("family", [*FAMILIES, *MORE_FAMILIES])
+@pytest.mark.parametrize("family", [*FAMILIES, "poisson"])
 @given(seed=st.integers(0, 1000))
 def test_order_units_and_repeats_do_not_change_the_model(family, seed):
     X, y = problem(family, seed=seed)

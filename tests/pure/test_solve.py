@@ -38,14 +38,23 @@ def solved(family, given):
     return jaxreg.solve(family=model_of(family), n_classes=classes, standardize=True, **given)
 
 
+def probe(found):
+    return (found.coef.ravel() * np.cos(np.arange(found.coef.size))).sum() + (found.intercept**2).sum() + found.cost
+
+
 @cache
 def batched(family):
-    return jax.jit(jax.vmap(lambda given: solved(family, given)))
+    """The gradient of `probe`, and the solution."""
+    return jax.jit(jax.vmap(jax.grad(lambda given: (probe(found := solved(family, given)), found), has_aux=True)))
+
+
+def differentiate_each(family, problems):
+    found = batched(family)(jax.tree.map(lambda *each: np.stack(each), *problems))
+    return [jax.tree.map(lambda each: np.asarray(each)[i], found) for i in range(len(problems))]  # noqa: B023
 
 
 def solve_each(family, problems):
-    found = batched(family)(jax.tree.map(lambda *each: np.stack(each), *problems))
-    return [jax.tree.map(lambda each: np.asarray(each)[i], found) for i in range(len(problems))]  # noqa: B023
+    return [found for _, found in differentiate_each(family, problems)]
 
 
 def fitted(family, given):
@@ -71,12 +80,12 @@ def test_check_grad_passes_for_every_argument(family):
         given["y"] = 0.1 + 0.8 * given["y"]
     labels = {"y": given.pop("y")} if family == "softmax" else {}
 
-    def probe(found):
-        return np.sum(np.cos(np.arange(found.coef.size)) * found.coef.ravel()) + (found.intercept**2).sum() + found.cost
-
-    grad = jax.jit(jax.grad(lambda given: probe(solved(family, given | labels))))(given)
+    grad = differentiate_each(family, [given | labels] * 4)[0][0]
+    grad = {name: grad[name] for name in given}
     assert all(np.any(each) for each in grad.values())
-    jaxreg.assert_grad(lambda given: probe(solve_each(family, [jax.device_get(given) | labels] * 4)[0]), given, grad)
+    jaxreg.assert_grad(
+        lambda given: float(probe(solve_each(family, [jax.device_get(given) | labels] * 4)[0])), given, grad
+    )
 
 
 def test_each_fit_carries_its_own_status():

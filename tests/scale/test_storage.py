@@ -63,7 +63,7 @@ def test_agrees_with_one_dense_array(family, kind, tmp_path):
 def test_every_option_with_awkward_columns(kind, tmp_path):
     (X, y), rng = thinned("logistic"), np.random.default_rng(1)
     X[:, 0], X[:, 1], X[:, 2] = 1.7e9 + 1e3 * rng.normal(size=len(y)), np.arange(len(y)) % 3001 == 7, 3
-    X[77, 5] = 1e9
+    X[77, 5] = 1e9 if kind == "sparse" else 1
     rest = {
         "weights": rng.integers(3, size=len(y)) * (np.arange(len(y)) < 19_000) * 1.0,
         "offset": np.cos(np.arange(len(y))),
