@@ -5,7 +5,7 @@ The options that only steer its solvers are accepted and have no effect: every f
 
 import warnings
 from numbers import Integral
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -64,7 +64,7 @@ class _Regressor(_Adapter):
         """`l1` and `l2`, for rows of this weight in all."""
         raise NotImplementedError
 
-    def fit(self: Any, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self: Any, X: Any, y: Any, sample_weight: Any = None) -> Any:
         X, y, weights = self._checked(X, y, sample_weight)
         targets = y.reshape(len(y), -1).T
         l1, l2 = (np.ravel(each) for each in self._penalties(len(y) if weights is None else weights.sum()))
@@ -77,14 +77,14 @@ class _Regressor(_Adapter):
         else:
             pairs = zip(targets, np.broadcast_to(l2, len(targets)), strict=True)
             models = [self._call(jaxreg.fit, X, y, self.family, l1=l1[0], l2=own, weights=weights) for y, own in pairs]
+        counts = [max(1, each.n_iter) for each in models]
+        self.n_iter_ = counts[0] if len(counts) == 1 else counts
         found = np.array([np.append(each.coef, each.intercept) for each in models])
         if len(models[0].dependent):
             found = _shortest(found, models[0], X, weights, self.fit_intercept)
         coef, intercept = found[:, :-1].astype(X.dtype), found[:, -1].astype(X.dtype)
         flat = y.ndim == 1 or (len(models) == 1 and not isinstance(self, linear_model.LinearRegression))
         self.coef_, self.intercept_ = coef[0] if flat else coef, intercept[0] if y.ndim == 1 else intercept
-        counts = [max(1, each.n_iter) for each in models]
-        self.n_iter_ = counts[0] if len(counts) == 1 else counts
         return self
 
 
@@ -115,11 +115,11 @@ class _Mixed(_Regressor):
         return self.alpha * self.l1_ratio, self.alpha * (1 - self.l1_ratio)
 
 
-class ElasticNet(_Mixed, linear_model.ElasticNet):
+class ElasticNet(_Mixed, linear_model.ElasticNet):  # pyright: ignore[reportIncompatibleMethodOverride]
     pass
 
 
-class Lasso(_Mixed, linear_model.Lasso):
+class Lasso(_Mixed, linear_model.Lasso):  # pyright: ignore[reportIncompatibleMethodOverride]
     pass
 
 
@@ -171,7 +171,7 @@ def _is_given(value: Any) -> bool:
 
 
 class LogisticRegression(_Classifier, linear_model.LogisticRegression):
-    def fit(self: Any, X: Any, y: Any, sample_weight: Any = None) -> Self:  # pyright: ignore
+    def fit(self: Any, X: Any, y: Any, sample_weight: Any = None) -> Any:
         X, codes, weights = self._labelled(X, y, sample_weight)
         if _is_given(self.C) and self.alpha != 1:
             raise ValueError("set either alpha or C, which is 1 / alpha, but not both")
@@ -183,13 +183,14 @@ class LogisticRegression(_Classifier, linear_model.LogisticRegression):
 
 
 class LogisticRegressionCV(_Classifier, linear_model.LogisticRegressionCV):
-    def fit(self: Any, X: Any, y: Any, sample_weight: Any = None) -> Self:  # pyright: ignore
+    def fit(self: Any, X: Any, y: Any, sample_weight: Any = None) -> Any:
         X, codes, weights = self._labelled(X, y, sample_weight)
         given = self.Cs if _is_given(self.Cs) else self.alphas
         alphas = np.geomspace(*STRENGTHS, int(given)) if isinstance(given, Integral) else np.asarray(given, float)
         self.alphas_ = 1 / alphas if _is_given(self.Cs) and not isinstance(given, Integral) else alphas
         self.l1_ratios_ = np.asarray(self.l1_ratios, float)
-        folds = check_cv(self.cv, codes, classifier=True).split(X, codes)
+        splitter: Any = check_cv(self.cv, codes, classifier=True)
+        folds = splitter.split(X, codes)
         paths, scores, self.n_iter_ = map(
             np.array, zip(*(self._fold(X, codes, weights, *each) for each in folds), strict=True)
         )

@@ -34,11 +34,13 @@ def load(path: Path, reading: Options, roles: Roles, stream: bool | None, in_mem
 
 def _of_table(path: Path, reading: Options, roles: Roles, stream: bool) -> Data:
     file = files.read(path, reading)
+    for each in file.notes:
+        terminal.note(each)
     if not roles.target and not (path.suffix.lower() == ".npz" and "y" in file.names):
         raise ValueError("name the column to predict, as in --target last")
     roles = roles._replace(target=roles.target or "y").found(file)
     found = examples.read(file, roles, stream)
-    for each in (*file.notes, *found.notes):
+    for each in found.notes:
         terminal.note(each)
     return Data(
         found.tables,

@@ -103,7 +103,7 @@ def _fitted(data: Data, family: str, plan: Plan) -> tuple[Any, Any]:
         arguments["X"] = Named(arguments["X"], Origin(Encoding(**data.encoding or {})))
     tuning = None
     if plan.tuned:
-        grid = {plan.tuned: GRID, "folds": plan.folds, "seed": plan.seed}
+        grid: Any = {plan.tuned: GRID, "folds": plan.folds, "seed": plan.seed}
         tuning = jaxreg.cross_validate(family=family, **arguments, **plan.options | grid)
         terminal.note(f"Cross-validation chose --{plan.tuned} {getattr(tuning.model, plan.tuned):.4g}.")
     model = tuning.model if tuning else jaxreg.fit(family=family, **arguments, **plan.options)

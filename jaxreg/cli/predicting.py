@@ -7,7 +7,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.csv
+from pyarrow import csv as arrow_csv
 
 from jaxreg.cli import terminal
 from jaxreg.fitting.means import means
@@ -36,7 +36,7 @@ def write(model: Fit, path: Path, reading: Options, sink: BinaryIO) -> None:
         # An empty line would not count as a row.
         gap = "NA" if len(columns) == 1 else ""
         table = pa.table({name: pa.array(each, mask=absent) for name, each in columns.items()})
-        pa.csv.write_csv(table, sink, pa.csv.WriteOptions(include_header=i == 0, null_string=gap))
+        arrow_csv.write_csv(table, sink, arrow_csv.WriteOptions(include_header=i == 0, null_string=gap))
         empty += int(absent.sum())
     if empty:
         terminal.note(f"Rows that have a missing value, and so no prediction: {empty:,}.")

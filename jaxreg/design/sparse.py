@@ -74,7 +74,11 @@ class _Densified(Dense):
 class Sparse(Dense):
     """The columns' shifts go into the intercept, so no zero is ever filled in."""
 
-    compact = rounds = False
+    compact = False
+
+    @property
+    def rounds(self) -> bool:
+        return False
 
     @property
     def stored(self) -> int:
@@ -94,7 +98,7 @@ class Sparse(Dense):
 
     @cached_property
     def for_grams(self) -> Dense:
-        same = {each.name: getattr(self, each.name) for each in fields(self)}
+        same: Any = {each.name: getattr(self, each.name) for each in fields(self)}
         return _Densified(**same | {"block_rows": GRAM_BLOCK_ROWS})
 
     def whole(self, pad: bool = True) -> Block:
@@ -133,7 +137,8 @@ class Sparse(Dense):
             inside = transposed @ csr.like(X, X.data * np.repeat(shares[rows], np.diff(X.indptr)))
             return [inside.toarray(), (transposed @ others.T).T, others.sum(axis=1)]
 
-        return self._moments_of(*reduce(add, self._by_band(products)), 1.0)
+        inside, edges, corners = reduce(add, self._by_band(products))
+        return self._moments_of(inside, edges, corners, 1.0)
 
     def predictors(self, thetas: tiles.Thetas) -> Float[np.ndarray, "outputs n m"]:
         return np.concatenate(self._by_band(lambda i: self._predictors(i, thetas)), axis=-1)

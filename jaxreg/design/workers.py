@@ -82,9 +82,9 @@ def share_out[T](work: Callable[[range], T], count: int) -> list[T]:
     threads = min(THREADS, count)
     if threads == 1 or getattr(_local, "working", False):
         return [work(range(count))]
-    own = _as_worker(lambda first: work(range(first, count, threads)))
-    others = _pool().map(own, range(1, threads))
-    return [own(0), *others]
+    own, shares = _as_worker(work), [range(first, count, threads) for first in range(threads)]
+    others = _pool().map(own, shares[1:])
+    return [own(shares[0]), *others]
 
 
 def overlapped[P, T](work: Callable[[P], T], items: Iterable[P]) -> Iterator[T]:

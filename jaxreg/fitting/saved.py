@@ -6,14 +6,14 @@ import math
 import zipfile
 from dataclasses import fields, replace
 from os import PathLike
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from jaxreg import files
 from jaxreg.design.columns import Columns
 from jaxreg.families import FAMILIES, Family
-from jaxreg.families.family import identity
+from jaxreg.families.family import identity, zero
 from jaxreg.fitting.result import Fit
 from jaxreg.inference.goodness import Goodness
 from jaxreg.inference.summary import Summary
@@ -104,7 +104,7 @@ def _read(archive: zipfile.ZipFile, family: Family | None) -> Fit:
         if f"summary{i}/inner.npy" in archive.namelist() or each["notes"] == []:
             columns = Columns._make(array(f"summary{i}/{name}") for name in Columns._fields)
             known = Uncertainty(columns, **{name: array(f"summary{i}/{name}") for name in MATRICES})
-        facts = {name: each[name] for name in SUMMARY_FACTS} | {name: float(each[name]) for name in FIGURES}
+        facts: Any = {name: each[name] for name in SUMMARY_FACTS} | {name: float(each[name]) for name in FIGURES}
         facts |= {"sample": tuple(each["sample"]), "estimate": array(f"summary{i}/estimate"), "uncertainty": known}
         summaries[tuple(each["options"])] = Summary(family=index["family"], **facts)
     own = _own(index, family)
@@ -129,5 +129,5 @@ def _own(index: dict, family: Family | None) -> Family | None:
     return (
         replace(family, outputs=outputs)
         if family and family.outputs != outputs
-        else family or Family(identity, name=index["family"], outputs=outputs)
+        else family or Family(cast(Any, zero), name=index["family"], outputs=outputs)
     )

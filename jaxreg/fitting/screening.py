@@ -97,7 +97,7 @@ def _choose(
     """The old working set if it will do, or else the entries in use and the likeliest others."""
     if old and old.part.chosen.all():
         return old.part.chosen
-    excess: np.ndarray = np.max([_excess(point, own) for point, own in zip(points, rates, strict=True)], axis=0)
+    excess = np.maximum.reduce([_excess(point, own) for point, own in zip(points, rates, strict=True)])
     excess[:, -1], excess[:, np.isinf(excess).any(axis=0) & (rates[0].lasso == 0)] = np.inf, np.inf
     if old and not np.any((excess > 1 + SLACK) & ~old.part.chosen):
         return old.part.chosen

@@ -137,7 +137,7 @@ def _tally(family: Family, every: int | None, numbered: tuple[int, Batch]) -> Ta
         found = targets.tally(y, weights, family)
         design = build.in_units(X if sparse or build.is_resident(X) else np.asarray(X), y, weights, offset, 1, 1.0)()
         bounds = design.extremes()
-        if design.present < design.rows or not np.isfinite(bounds).all():
+        if design.present < design.rows or not np.isfinite(np.array(bounds)).all():
             design.require_finite()
     except ValueError as error:
         raise ValueError(f"counting from row {start:,}, {error}" if start else str(error)) from None

@@ -35,6 +35,9 @@ def _with_point(column: Any, decimal: str | None) -> Any:
         codes = pc.index_in(column, truths)
         if codes.null_count == column.null_count:
             return pc.divide(codes, len(truths) // 2).cast(column.type)
+    gap = f"[{spelling.GAPS}]"
+    if pc.any(spaced := pc.match_substring_regex(column, spelling.SPACED)).as_py():
+        column = pc.if_else(spaced, pc.replace_substring_regex(column, gap, ""), column)
     if decimal is None:
         return column
     grouped = pc.match_substring_regex(column, spelling.GROUPED[decimal])
@@ -45,6 +48,8 @@ def _with_point(column: Any, decimal: str | None) -> Any:
 def as_numbers(column: Any, decimal: str | None) -> Any:
     """None if some cell is neither a number nor missing."""
     found = None if decimal == "," else _plain(column)
+    if found is None and len(column) > TRIAL and as_numbers(column[:TRIAL], decimal) is None:
+        return None
     return _plain(_with_point(column, decimal)) if found is None else found
 
 

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.csv
+from pyarrow import csv as arrow_csv
 
 from jaxreg.tables import spelling
 from jaxreg.tables.layout import Row
@@ -96,11 +96,11 @@ def read(path: Path, options: Options) -> Sheet:
 
 
 def _with_arrow(path: Path, separator: str, encoding: str, names: list[str], above: int) -> Iterator[Any]:
-    reading = pa.csv.ReadOptions(column_names=names, skip_rows=above, block_size=BLOCK_BYTES, encoding=encoding)
-    parsing = pa.csv.ParseOptions(delimiter=separator, newlines_in_values=True)
-    converting = pa.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()))
+    reading = arrow_csv.ReadOptions(column_names=names, skip_rows=above, block_size=BLOCK_BYTES, encoding=encoding)
+    parsing = arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=True)
+    converting = arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()))
     with pa.input_stream(pa.OSFile(bytes(path)), "gzip" if path.suffix.lower() == ".gz" else None) as file:
-        for batch in pa.csv.open_csv(file, reading, parsing, converting):
+        for batch in arrow_csv.open_csv(file, reading, parsing, converting):
             for column in batch.columns:
                 cells = bytes(column.buffers()[2] or b"")
                 if (

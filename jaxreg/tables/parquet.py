@@ -38,7 +38,7 @@ def _of_file(file: Any, folders: tuple[str, ...], wanted: list[str] | None) -> I
     schema = reader.schema_arrow
     own = [name for name in schema.names if (name in wanted if wanted else not name.startswith(frames.INDEX))]
     # A partitioned table keeps some columns in its folders' names.
-    keys = dict(map(unquote, each.split("=", 1)) for each in folders if "=" in each)
+    keys = {unquote(name): unquote(key) for name, is_key, key in (each.partition("=") for each in folders) if is_key}
     keys = {name: key for name, key in keys.items() if name not in own and (wanted is None or name in wanted)}
     batches = reader.iter_batches(max(1024, BATCH_CELLS // max(1, len(own))), columns=own)
     for batch in batches if reader.metadata.num_rows else [schema.empty_table()]:

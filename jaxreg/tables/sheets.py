@@ -36,7 +36,8 @@ class Sheet:
     """`rows` starts the file afresh. `quick`, if it can, gives the same cells sooner."""
 
     def __init__(self, rows: Callable[[], Iterable[Row]], options: Options, unit: str = "line") -> None:
-        self.all_rows, self.unit, self.quick, self.every_row = rows, unit, None, options.every_row
+        self.all_rows, self.unit, self.every_row = rows, unit, options.every_row
+        self.quick: Callable[[], Iterator[Any]] | None = None
         head, cells = [], 0
         for each in islice((each for each in rows() if any(each[1])), HEAD_ROWS):
             head.append(each)
@@ -108,9 +109,11 @@ def workbook(path: Path, options: Options) -> tuple[Sheet, list[str]]:
         raise ValueError(f"cannot read it as a workbook: {error}") from None
 
     def written(value: Any) -> str:
-        return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
+        if isinstance(value, float):
+            return str(int(value) if value.is_integer() else value).replace(".", options.decimal or ".")
+        return str(value).strip()
 
     cells = [(i + 1, list(map(written, row))) for i, row in enumerate(rows)]
     sheet = Sheet(lambda: cells, options._replace(comma_likely=False), "row")
-    sheet.decimal = None  # a workbook's numbers have none
+    sheet.decimal = options.decimal  # a mark in some text says nothing of how we wrote the numbers
     return sheet, used

@@ -7,8 +7,10 @@ from jaxreg.text import quoted
 MISSING = ("", "NA", "N/A", "n/a", "#N/A", "?", "NaN", "nan", "NULL", "null", "<NA>")
 MISSING_NUMBER = (*MISSING, "na", "None", ".", "-nan")  # elsewhere these may be levels
 NUMBER = r"(?i)^[-+]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]+)?|inf|infinity)$"
+GAPS = " \xa0\u202f'’"  # marks of thousands that cannot be taken for a decimal mark
+SPACED = r"^[-+]?[1-9][0-9]{0,2}([" + GAPS + r"][0-9]{3})+([.,][0-9]*)?$"
 # With separators, a currency or a per cent sign, and then perhaps with a unit.
-DRESSED = r"^[-+(−]?[$€£¥]? ?[-−]?[0-9]+([.,' ][0-9]+)*([eE][-+]?[0-9]+)? ?[%$€£¥]?\)?$"
+DRESSED = r"^[-+(−]?[$€£¥]? ?[-−]?[0-9]+([.," + GAPS + r"][0-9]+)*([eE][-+]?[0-9]+)?[" + GAPS + r"]?[%$€£¥]?\)?$"
 WITH_UNIT = r"^([-+−]?[0-9]+([.,][0-9]+)* ?[a-zA-Zµ°/²³]{1,6}|(EUR|USD|GBP|CHF) ?-?[0-9]+([.,'][0-9]+)*)$"
 ORDINAL = r"[0-9](st|nd|rd|th)$"
 TRUTHS = ("False", "false", "FALSE", "True", "true", "TRUE")
@@ -25,7 +27,12 @@ def is_numeric(text: str) -> bool:
 
 def decimal_mark(rows: list[tuple[int, list[str]]], comma_likely: bool) -> str | None:
     """The mark that some cells prove, in which case the other one groups thousands."""
-    commas = [each for _, cells in rows for each in cells if "," in each]
+    commas = [
+        re.sub(f"[{GAPS}]", "", each) if re.match(SPACED, each) else each
+        for _, cells in rows
+        for each in cells
+        if "," in each
+    ]
     grouped = [each for each in commas if re.match(GROUPED["."], each)]
     if any("." in each or each.count(",") > 1 for each in grouped):
         return "."
