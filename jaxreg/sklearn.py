@@ -171,7 +171,7 @@ def _is_given(value: Any) -> bool:
 
 
 class LogisticRegression(_Classifier, linear_model.LogisticRegression):
-    def fit(self: Any, X: Any, y: Any, sample_weight: Any = None) -> Any:
+    def fit(self: Any, X: Any, y: Any, sample_weight: Any = None) -> Any:  # pyright: ignore
         X, codes, weights = self._labelled(X, y, sample_weight)
         if _is_given(self.C) and self.alpha != 1:
             raise ValueError("set either alpha or C, which is 1 / alpha, but not both")
@@ -183,7 +183,7 @@ class LogisticRegression(_Classifier, linear_model.LogisticRegression):
 
 
 class LogisticRegressionCV(_Classifier, linear_model.LogisticRegressionCV):
-    def fit(self: Any, X: Any, y: Any, sample_weight: Any = None) -> Any:
+    def fit(self: Any, X: Any, y: Any, sample_weight: Any = None) -> Any:  # pyright: ignore
         X, codes, weights = self._labelled(X, y, sample_weight)
         given = self.Cs if _is_given(self.Cs) else self.alphas
         alphas = np.geomspace(*STRENGTHS, int(given)) if isinstance(given, Integral) else np.asarray(given, float)

@@ -2,12 +2,16 @@
 
     python scripts/scale.py disk FOLDER [GIGABYTES [COLUMNS]]    a file there, beside scikit-learn's SGD
     python scripts/scale.py growth FOLDER                        ten times the rows, on each kind of storage
+    python scripts/scale.py sparse                               a million rows and columns, beside scikit-learn
 
 The files are written to FOLDER, and deleted at the end.
 """
 
+import os
 import sys
 import tempfile
+import warnings
+from functools import partial
 from pathlib import Path
 
 import jax
@@ -18,12 +22,14 @@ from scipy.special import expit
 
 import jaxreg
 from jaxreg.bench import reference
+from jaxreg.bench.peers import SPARSE
 from jaxreg.bench.timing import timed, warm_seconds, with_peak_bytes
 from jaxreg.bench.workloads import Problem, words
 from jaxreg.design import stream
 
 BATCH_CELLS = 2**22
-SGD_GAP, SGD_EPOCHS = 1e-4, 4
+SPARSE_TOLERANCES = (3e-7, 1e-5, 1e-8)
+SGD_GAP, SGD_EPOCHS = 1e-4, 2
 SGD = {
     "default": {},
     "averaged": {"average": True, "learning_rate": "constant", "eta0": 1e-3},
@@ -41,6 +47,8 @@ def write(folder: Path, m: int, p: int) -> tuple[np.ndarray, np.ndarray]:
             X += 0.5 * rng.standard_normal((len(X), 1))
             y[first : first + size] = rng.random(len(X)) < expit(X @ coef)
             X.tofile(file)
+        file.flush()
+        os.fsync(file.fileno())  # or the writing would go on while the first fit is timed
     return np.memmap(file.name, float, "r", shape=(m, p)), y
 
 
@@ -69,7 +77,7 @@ def disk(folder: Path, gigabytes: float = 8, columns: float = 100) -> None:
         parts = (len(y) * reference.cost(Problem(X, y, "logistic"), coef, intercept, l2) for X, y in Reader(X, y))
         return sum(parts) / len(y)
 
-    for name, data in (("memory map", (X, y)), ("memory map", (X, y)), ("batches", (reader,))):
+    for name, data in (*[("memory map", (X, y))] * 3, ("batches", (reader,))):
         (model, seconds), rise = with_peak_bytes(lambda: timed(lambda: jaxreg.fit(*data, family="logistic", l2=l2)))  # noqa: B023
         peak = int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1e6
         print(f"jaxreg, {name}: {seconds:.1f} s, memory rose {rise / 1e9:.2f} GB (process peak {peak:.2f} GB)")
@@ -85,6 +93,20 @@ def disk(folder: Path, gigabytes: float = 8, columns: float = 100) -> None:
             print(f"SGD, {name}: {total:.1f} s to the end of epoch {epoch}, gap {gap:.0e}")
             if gap <= SGD_GAP:
                 break
+
+
+def sparse() -> None:
+    """One call each. `benchmark.py sparse` also searches for each peer's loosest tolerance, which takes far longer."""
+    problem = words(10**6, 10**6, 50)
+    for _ in range(2):
+        (model, seconds), rise = with_peak_bytes(lambda: timed(lambda: jaxreg.fit(*problem, l2=problem.l2)))
+        print(f"jaxreg: {seconds:.1f} s, memory rose {rise / 1e9:.2f} GB")
+    own = reference.cost(problem, model.coef, model.intercept, problem.l2)
+    for peer, tol in zip(SPARSE, SPARSE_TOLERANCES, strict=True):
+        answer, seconds = timed(partial(peer.fit, problem, tol))
+        print(
+            f"{peer.name}, tol {tol}: {seconds:.1f} s, gap {reference.cost(problem, *answer, problem.l2) / own - 1:.0e}"
+        )
 
 
 def growth(folder: Path) -> None:
@@ -112,6 +134,9 @@ def growth(folder: Path) -> None:
 
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore", FutureWarning)
+    if sys.argv[1:] == ["sparse"]:
+        sys.exit(sparse())
     if len(sys.argv) < 3 or sys.argv[1] not in ("disk", "growth"):
         sys.exit(__doc__)
     jax.config.update("jax_num_cpu_devices", 4 if sys.argv[1] == "growth" else 1)

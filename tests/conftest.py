@@ -8,7 +8,8 @@ from hypothesis import HealthCheck, settings
 os.environ["OPENBLAS_NUM_THREADS"] = "1"  # pytest's workers already fill the cores
 if "PYTEST_XDIST_WORKER" not in os.environ:
     # Most of the suite's time is compilation. Only the passes over X keep their level of optimisation.
-    _flags = "--xla_backend_optimization_level=0 --xla_llvm_disable_expensive_passes --xla_force_host_platform_device_count=4"
+    _flags = "--xla_backend_optimization_level=0 --xla_llvm_disable_expensive_passes"
+    _flags += " --xla_force_host_platform_device_count=4"
     os.environ["XLA_FLAGS"] = f"{_flags} {os.environ.get('XLA_FLAGS', '')}"
     # The workers share what they compile, in a folder private to this run.
     _compiled = tempfile.TemporaryDirectory()

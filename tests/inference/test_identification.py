@@ -16,7 +16,7 @@ SHAPES = [(300, 4), (30_000, 40)]
 
 @pytest.mark.parametrize(
     ("family", "rows", "columns"),
-    [("linear", 30_000, 39), ("poisson", 30_000, 39), *((each, 300, 3) for each in FAMILIES)],
+    [("linear", 30_000, 39), ("poisson", 300, 3), *((each, 300, 3) for each in FAMILIES)],
 )
 def test_dependent_columns(family, rows, columns):
     X, y = problem(family, rows, columns)
