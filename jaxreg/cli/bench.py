@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from jaxreg.bench import report
-from jaxreg.cli import terminal
+from jaxreg.cli import options, terminal
 
 QUICK_PATIENCE, PATIENCE = 4.0, 120.0  # seconds that one call of a peer may take
 QUICK_SECONDS = 160.0  # leaves time to start, and to finish a call that cannot be interrupted
@@ -36,8 +36,7 @@ def bench(
 
         if plot:
             canvas.require_drawable(plot)
-        if out and (out.is_dir() or not out.parent.is_dir()):
-            raise ValueError(f"cannot write {out}: name a file in a folder that exists")
+        options.require_writable(out)
         if compare:
             runs = [report.load(path) for path in compare]
             results = {

@@ -7,6 +7,8 @@ from typing import Annotated
 
 import typer
 
+from jaxreg import files
+
 PANEL = "Reading the file"
 
 
@@ -41,7 +43,6 @@ def require_writable(path: Path | None, *inputs: Path) -> None:
     """Fail now, not after the work."""
     if path is None:
         return
-    if path.is_dir() or not path.absolute().parent.is_dir():
-        raise ValueError(f"cannot write {path}: name a file in a folder that exists")
+    files.destination(path)
     if any(each.exists() and path.exists() and path.samefile(each) for each in inputs):
         raise ValueError(f"{path} is an input, which this would overwrite; name another file")

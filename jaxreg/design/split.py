@@ -14,7 +14,7 @@ from jaxtyping import Float, Int
 
 from jaxreg.design import network
 from jaxreg.design.columns import Columns
-from jaxreg.design.dense import Dense, Options
+from jaxreg.design.dense import FULL_SAMPLE, Dense, Options
 from jaxreg.design.folded import Folded, Moments, add, stack
 from jaxreg.design.workers import overlapped
 
@@ -93,7 +93,7 @@ class Split(Folded):
 
     @property
     def full_sample(self) -> int:
-        return 4 * self.rows
+        return FULL_SAMPLE * self.rows
 
     @cached_property
     def wild(self) -> Int[np.ndarray, " n"]:
