@@ -9,8 +9,6 @@ from contextlib import contextmanager, suppress
 from importlib import import_module
 from typing import Any, NoReturn
 
-import platformdirs
-
 TURN = 2e-4  # seconds that the reader may wait for the interpreter while modules load
 COLLECT_AFTER = 10**6  # new objects; imports make many that are never garbage
 
@@ -53,6 +51,8 @@ def leave(status: int) -> NoReturn:
 
 def _private_folder() -> str | None:
     """Whoever can write to the cache of compiled kernels can run code here, so it is the user's alone or not used."""
+    import platformdirs  # here, since `jaxreg bench` also runs from a bare checkout
+
     with suppress(OSError):
         folder = platformdirs.user_cache_path("jaxreg", appauthor=False) / "kernels"
         folder.mkdir(0o700, parents=True, exist_ok=True)
