@@ -173,7 +173,7 @@ def of_functions(m: int, p: int, _: Path) -> Iterator[Case]:
             return both(theta, *data)
 
     options, both = (
-        {"jac": True, "method": "L-BFGS-B", "options": {"ftol": 1e-12}},
+        {"jac": True, "method": "L-BFGS-B", "options": {"ftol": 1e-16, "gtol": 0}},
         jax.jit(jax.value_and_grad(jaxreg.costs.logistic)),
     )
     yield "cost and gradient", gradient, "NumPy", lambda: by_hand(theta)

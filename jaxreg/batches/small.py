@@ -10,11 +10,11 @@ import numpy as np
 from jaxtyping import Array, Int
 
 from jaxreg.batches.fits import Fits
+from jaxreg.buffers import aligned
 from jaxreg.checks import is_sparse
 from jaxreg.compiling import compiled
 from jaxreg.design.build import is_accelerator
 from jaxreg.design.dense import power_of_two
-from jaxreg.design.slab import aligned
 from jaxreg.design.workers import default_device, in_rounds
 from jaxreg.fitting.exact import is_small_shape
 from jaxreg.fitting.penalty import Penalty

@@ -128,19 +128,21 @@ class Block(NamedTuple):
         part = self._select(lambda each, axis: jnp.take(each, rows, axis))
         return part._replace(weights=part.weights * (len(self.y) / len(rows)))
 
-    def sum_pieces[T](self, kernel: Callable[["Block"], T], present: Array) -> T:
+    def sum_pieces[T](self, kernel: Callable[["Block"], T], present: Array, rows: int = PIECE_ROWS) -> T:
         """The kernel's results, added over pieces that fit the cache. The padding after `present` rows is skipped."""
-        if len(self.y) <= PIECE_ROWS:
+        if len(self.y) <= rows:
             return kernel(self)
 
         @jax.jit  # so that it is traced once
         def one(index: Array) -> T:
-            return kernel(
-                self._select(lambda each, axis: dynamic_slice_in_dim(each, index * PIECE_ROWS, PIECE_ROWS, axis))
-            )
+            piece = self._select(lambda each, axis: dynamic_slice_in_dim(each, index * rows, rows, axis))
+            if len(self.y) % rows:  # the last piece overlaps the one before
+                fresh = jnp.arange(rows) >= (index + 1) * rows - len(self.y)
+                piece = piece._replace(weights=jnp.where(fresh, piece.weights, 0))
+            return kernel(piece)
 
         zeros = jax.tree.map(jnp.zeros_like, one.eval_shape(present))
-        count = -(-present // PIECE_ROWS)
+        count = -(-present // rows)
         return jax.lax.fori_loop(0 * count, count, lambda i, sums: jax.tree.map(jnp.add, sums, one(i)), zeros)
 
     def _select(self, pick: Callable[[Array, int], Array]) -> "Block":

@@ -10,11 +10,12 @@ import jax
 import numpy as np
 from jaxtyping import Float, Int
 
+from jaxreg.buffers import ALIGNMENT, aligned
 from jaxreg.design import sampling, slab, stream, tiles
 from jaxreg.design.block import PIECE_ROWS, Block, Table
 from jaxreg.design.folded import add
 from jaxreg.design.rows import Rows
-from jaxreg.design.slab import SLAB_BYTES, Cut, Slab, aligned
+from jaxreg.design.slab import SLAB_BYTES, Cut, Slab
 from jaxreg.design.workers import THREADS, share_out
 
 Options = tuple[Hashable, ...]
@@ -140,7 +141,7 @@ class Dense(Rows):
         self._store.slabs.clear()  # one copy of X at a time is all the memory that a fit may take
         self._store.open = False
         copy = replace(self, columns=self.columns.identity(), picked=None, dtype=dtype)
-        roomy = aligned((self.rows + copy._cut.capacity + slab.ALIGNMENT, self.width - 1), dtype)
+        roomy = aligned((self.rows + copy._cut.capacity + ALIGNMENT, self.width - 1), dtype)
         self.chunks(lambda chunks: [self.standardise(rows, roomy[rows]) for rows in chunks])
         return replace(copy, X=roomy[: self.rows], roomy=roomy)
 

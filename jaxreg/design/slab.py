@@ -4,7 +4,6 @@ Both products of a gradient then share one reading of X from memory, and Python 
 """
 
 from collections.abc import Callable, Hashable
-from math import prod
 from typing import Any, NamedTuple
 
 import jax
@@ -12,11 +11,11 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Shaped
 
+from jaxreg.buffers import ALIGNMENT, address, aligned
 from jaxreg.compiling import compiled
 from jaxreg.design.block import Block
 
 SLAB_BYTES = 2**24  # far outlasts the call that launches it
-ALIGNMENT = 64  # XLA on CPU uses a NumPy buffer without a copy if it starts at a multiple of this
 
 
 class Window(NamedTuple):
@@ -87,7 +86,7 @@ def view(array: Any, rows: slice, cut: Cut) -> Window | None:
     start, length = rows.start * width, _length(array, cut)
     end = start + -(-(rows.stop - rows.start) // cut.block_rows) * cut.block_rows * width
     base = min(start, len(cells) - length)
-    base -= (_address(cells) + base * size) % ALIGNMENT // size
+    base -= (address(cells) + base * size) % ALIGNMENT // size
     return Window(cells[base : base + length], start - base) if base >= 0 and end <= base + length else None
 
 
@@ -109,14 +108,5 @@ def blocked(table: Shaped[np.ndarray, "n rows"], room: int, cut: Cut) -> Float[n
     return found
 
 
-def aligned(shape: tuple[int, ...], dtype: Any, allocate: Callable = np.zeros) -> np.ndarray:
-    buffer = allocate(prod(shape) * np.dtype(dtype).itemsize + ALIGNMENT, np.uint8)
-    return np.ndarray(shape, dtype, buffer, -_address(buffer) % ALIGNMENT)
-
-
 def _length(array: np.ndarray, cut: Cut) -> int:
     return cut.capacity * array[0].size + ALIGNMENT
-
-
-def _address(array: np.ndarray) -> int:
-    return array.__array_interface__["data"][0]

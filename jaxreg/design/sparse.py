@@ -11,13 +11,13 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
+from jaxreg.buffers import aligned
 from jaxreg.compiling import compiled
 from jaxreg.design import csr, tiles
 from jaxreg.design.block import Block, Table
 from jaxreg.design.columns import WILD, Columns
 from jaxreg.design.dense import GRAM_BLOCK_ROWS, Dense, Options, Store
 from jaxreg.design.folded import Moments, add
-from jaxreg.design.slab import aligned
 from jaxreg.design.triplets import Triplets
 from jaxreg.design.workers import THREADS, share_out
 

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from jaxreg.buffers import ALIGNMENT, aligned
 from jaxreg.checks import is_sparse
-from jaxreg.design.slab import ALIGNMENT, SLAB_BYTES, aligned
+from jaxreg.design.slab import SLAB_BYTES
 from jaxreg.design.workers import THREADS
 
 LARGE_FILE = 2**28  # bytes; a smaller one may as well be in memory

@@ -14,10 +14,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
+from jaxreg.buffers import aligned
 from jaxreg.compiling import compiled
 from jaxreg.design.block import Table
 from jaxreg.design.rows import Rows
-from jaxreg.design.slab import aligned
 
 TILE = 2**15  # predictors in a call; with its results, a tile fits a core's own cache
 PIECE = 2**10  # of them at a time, which XLA does not share between threads

@@ -10,16 +10,11 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.core import eval_jaxpr
 from jaxtyping import PyTree
 
+from jaxreg.buffers import aligned_copy
 from jaxreg.functions.layout import Layout, Mismatch
-
-NARROW = {
-    "bf16": "bfloat16",
-    "f16": "float16",
-    "f32": "float32",
-}  # as a traced program spells them, coarsest first
+from jaxreg.functions.program import NARROW, Program, Transform
 
 
 class Function:
@@ -39,7 +34,7 @@ class Function:
     ) -> None:
         self.layout, self.promoted = layout, promoted
         self.x64 = promoted or bool(jax.config.jax_enable_x64)  # pyright: ignore[reportAttributeAccessIssue]
-        self.program = ""  # the text of the traced program, if there is one
+        self.program: Program | None = None
         self.differentiable = True
         self._types = set() if promoted else {leaf.dtype.name for leaf in layout.leaves}
         self._f, self._finish, self._to_array = f, finish, jnp.asarray
@@ -58,9 +53,19 @@ class Function:
         return float(jnp.finfo(self.precision).eps)
 
     @property
+    def text(self) -> str:
+        """Of the traced program, if there is one."""
+        return self.program.text if self.program else ""
+
+    @property
+    def cells(self) -> int:
+        """Of the data that the traced program reads."""
+        return sum(each.size for each in self._data) if self.program else 0
+
+    @property
     def has_own_rules(self) -> bool:
         """Whether autodiff may have been told something other than the derivative of what is computed."""
-        return not self.program or bool(re.search("custom_[jv][jv]p|stop_gradient", self.program))
+        return not self.program or bool(re.search("custom_[jv][jv]p|stop_gradient", self.text))
 
     @contextmanager
     def scope(self) -> Iterator[None]:
@@ -73,12 +78,14 @@ class Function:
         """The result at a point, in NumPy arrays. Call it within `scope`."""
         return jax.tree.map(np.asarray, self._call(flat))
 
-    def derived(self, transform: Callable[[Callable], Callable]) -> Callable:
-        """A JAX transformation of the function, compiled if it can be. Call it within `scope`."""
+    def derived(self, transform: Transform, once: bool = False) -> Callable:
+        """A JAX transformation of the function, compiled if it can be. Call it within `scope`.
+
+        The compilation is kept for later calls, unless the transform was made for this one alone.
+        """
         if not self.program:
             return lambda *inputs: transform(self._apply)(*map(jnp.asarray, inputs))
-        # Data that the function closes over go in as arguments: as constants, they would slow the compiler.
-        return partial(jax.jit(lambda data, *inputs: transform(partial(self._pure, data))(*inputs)), self._data)
+        return partial((self.program.compiled if once else self.program.kept)(transform), self._data)
 
     def sibling(self, other: Callable, finish: Callable) -> "Function":
         """Another function of the same arguments, in the same precision."""
@@ -87,7 +94,7 @@ class Function:
     def traced(self, flat: Any) -> Any:
         """The result inside `jit`, through a callback if need be."""
         if self.program:
-            return self._pure(self._data, flat)
+            return self.program(self._data, flat)
 
         def on_host(flat: np.ndarray) -> np.ndarray:
             # The callback's thread is outside our scope, where JAX would round float64; bytes pass unchanged.
@@ -116,9 +123,9 @@ class Function:
         x = self.layout.flat
         with suppress(Exception):
             if self._trace():
-                self._call = self.derived(lambda f: f)
+                self._call = self.derived(_itself)
                 return self(x)
-        self.program = ""
+        self.program = None
         self._call = lambda flat: self._apply(self._to_array(flat))
         with suppress(Exception):
             if not self._impure:
@@ -138,24 +145,17 @@ class Function:
         self._impure = False
         x = jnp.asarray(self.layout.flat)
         (traced, shape), (again, _) = (jax.make_jaxpr(partial(self._apply), return_shape=True)(x) for _ in range(2))
-        self.program = str(traced)
-        self._types |= _narrow_types(traced.jaxpr)
+        self.program = Program(traced, jax.tree.structure(shape)).shared()
+        self._types |= self.program.narrow_types
         self._impure = _literals(traced) != _literals(again) or not all(map(_same, traced.consts, again.consts))
-        self._data = jax.device_put([each.copy() if isinstance(each, np.ndarray) else each for each in traced.consts])
-        # In newer JAX the steps would keep the trace's own arrays alive: see `_own`.
-        structure, steps = jax.tree.structure(shape), traced.replace(jaxpr=traced.jaxpr, consts=self._data).jaxpr
-        self._pure = lambda data, flat: jax.tree.unflatten(structure, eval_jaxpr(steps, data, flat))
+        self._data = jax.device_put(
+            [aligned_copy(each) if isinstance(each, np.ndarray) else each for each in traced.consts]
+        )
         return not self._impure
 
 
-def _narrow_types(program: Any) -> set[str]:
-    """The narrow types of values that depend on the input. Narrow data that is only read does not count."""
-    varying, text = set(map(id, program.invars)), [each.aval.str_short(True) for each in program.invars]
-    for step in program.eqns:
-        if not varying.isdisjoint(map(id, step.invars)):
-            varying.update(map(id, step.outvars))
-            text += [*(each.aval.str_short(True) for each in step.outvars), str(step.params)]
-    return {NARROW[short] for short in re.findall(r"\b(bf16|f16|f32)\[", " ".join(text))}
+def _itself(f: Callable) -> Callable:
+    return f
 
 
 def _literals(traced: Any) -> list[str]:

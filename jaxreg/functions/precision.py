@@ -43,7 +43,7 @@ def epsilon(result: PyTree) -> float:
 
 
 def _agree(plain: Function, wide: Function) -> bool:
-    if wide.program.count("bit_width=64") != plain.program.count("bit_width=64"):
+    if wide.text.count("bit_width=64") != plain.text.count("bit_width=64"):
         return False  # JAX would draw other random numbers
     x, rng = plain.layout.flat, np.random.default_rng(0)
     size = np.where(x == 0, np.abs(x).max() or 1, np.abs(x))

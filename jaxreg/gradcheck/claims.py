@@ -33,17 +33,8 @@ def collect(grad: Callable | None, function: Function) -> Claims:
         except Mismatch as mismatch:
             supplied = mismatch
 
-    def backward(f: Callable) -> Callable:
-        return jax.grad(lambda x, weights: jnp.sum(jnp.where(weights != 0, jnp.ravel(f(x)), 0) * weights))
-
-    def forward(f: Callable) -> Callable:
-        return lambda x, weights: jnp.sum(
-            jnp.where(weights[:, None] != 0, jax.jacfwd(f)(x).reshape(len(weights), -1), 0) * weights[:, None],
-            0,
-        )
-
     errors, x = [], function.layout.flat
-    for transform in (backward, forward)[: function.differentiable * (1 + (len(x) <= FORWARD_ENTRIES))]:
+    for transform in (_backward, _forward)[: function.differentiable * (1 + (len(x) <= FORWARD_ENTRIES))]:
         try:
             with function.scope():
                 autodiff = function.derived(transform)
@@ -51,8 +42,19 @@ def collect(grad: Callable | None, function: Function) -> Claims:
             return Claims(function, supplied, autodiff)
         except Exception as error:  # a while_loop, a callback, or a custom rule with a fault
             errors.append(error)
-    if errors and (grad is None or (function.promoted and "custom_vjp" in function.program)):
+    if errors and (grad is None or (function.promoted and "custom_vjp" in function.text)):
         raise errors[0]
     if grad is None:
         raise TypeError("JAX cannot differentiate f, so there is no gradient to check; pass grad=")
     return Claims(function, supplied, None)
+
+
+def _backward(f: Callable) -> Callable:
+    return jax.grad(lambda x, weights: jnp.sum(jnp.where(weights != 0, jnp.ravel(f(x)), 0) * weights))
+
+
+def _forward(f: Callable) -> Callable:
+    return lambda x, weights: jnp.sum(
+        jnp.where(weights[:, None] != 0, jax.jacfwd(f)(x).reshape(len(weights), -1), 0) * weights[:, None],
+        0,
+    )

@@ -11,6 +11,7 @@ from jaxreg.gradcheck.probe import Line, Probe
 from jaxreg.gradcheck.witness import Witness
 
 EVERY_ENTRY = 200  # up to this many are each examined
+EVERY_ENTRY_CELLS = 2**28  # entries times the function's data; beyond this it takes seconds
 SUSPECTS = 8  # entries examined among those where two gradients differ, or one is not finite
 BISECTIONS = 4
 SAMPLED = 12  # entries of a leaf with many wrong, to show the pattern
@@ -51,7 +52,7 @@ class Evidence:
 
 def gather(probe: Probe, noise: Noise, witnesses: list[Witness]) -> Evidence:
     evidence, n, rng = Evidence(probe, noise, witnesses), len(probe.x), np.random.default_rng(2)
-    if n <= EVERY_ENTRY:
+    if n <= SAMPLED or (n <= EVERY_ENTRY and n * probe.function.cells <= EVERY_ENTRY_CELLS):
         evidence.examine(np.arange(n))
         return evidence
 

@@ -21,6 +21,8 @@ from jaxreg.status import Code
 
 NEWTON_PARAMETERS = 512  # beyond these, a few Hessians take longer than L-BFGS's many passes
 FACTOR_WIDTH = 4096  # beyond this the preconditioner is diagonal
+CACHED_CELLS = 2**20  # of X; a CPU forms a larger one's Hessian sooner in pieces
+PIECE_ROWS = 2048
 FLOAT32_FLAT = 2e-8  # stands in for `FLAT`, which is far below its rounding
 LAST_STEP = 1e-6  # the relative gap within which a step is safe without a look at its cost
 LONG_MOVE = 0.25  # a predictor that a step of no cost moves this far is on its way to infinity
@@ -55,8 +57,13 @@ def descend(form: Form, method: Method, task: Task, limits: Limits, patient: boo
     caution = task.columns.typical / (TRUSTED_STEP * task.unit)
 
     def evaluate(theta: Theta) -> Evaluation:
-        found = evaluate_block(family, method.solver == "newton", task.block, theta).penalised(theta, ridge)
-        return found._replace(misfits=found.misfits + penalised)
+        block, one = task.block, partial(evaluate_block, family, method.solver == "newton", theta=theta)
+        if method.solver == "newton" and block.X.size > CACHED_CELLS:
+            pieces = partial(block.sum_pieces, one, jnp.asarray(len(block.y)), PIECE_ROWS)
+            found = jax.lax.platform_dependent(cpu=pieces, default=partial(one, block))
+        else:
+            found = one(block)
+        return found._replace(misfits=found.misfits + penalised).penalised(theta, ridge)
 
     x, n_iter, diverged = task.start, 0, False
     if method.optimiser is not None:

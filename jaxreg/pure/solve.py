@@ -10,6 +10,7 @@ from jax.core import Tracer
 from jax.lax import stop_gradient
 
 from jaxreg import checks, families
+from jaxreg.buffers import aligned_copy
 from jaxreg.families import Family
 from jaxreg.fitting import exact, inputs, strategy
 from jaxreg.fitting.labels import MAX_CLASSES
@@ -108,7 +109,8 @@ def _read(X: Any, y: Any, weights: Any, offset: Any, l1: Any, l2: Any, factors: 
 def _array(name: str, value: Any) -> jax.Array:
     if not isinstance(value, jax.Array) and not _is_traced(value):
         value = checks.as_numbers(name, value)
-    if jnp.iscomplexobj(value := jnp.asarray(value)):
+        value = aligned_copy(value, jax.dtypes.canonicalize_dtype(value.dtype.newbyteorder("=")))
+    if jnp.iscomplexobj(value := jax.device_put(value) if isinstance(value, np.ndarray) else jnp.asarray(value)):
         raise TypeError(f"{name} has dtype {value.dtype}; convert it to real numbers")
     return value
 

@@ -16,6 +16,7 @@ from jaxreg.fitting.penalty import Penalty, Rates, centred
 from jaxreg.inference import separation
 from jaxreg.solvers.objective import Theta
 
+SAMPLE_ROWS = 2**13  # from which the units are chosen
 ABSENT_SHARE = 1e-6  # from which a class without rows starts
 
 
@@ -64,10 +65,11 @@ def prepare(form: Form, data: Data) -> Task:
     X, y, weights, offset = data[:4]
     m, family = len(y), form.family
     shares = jnp.full(m, 1 / m, X.dtype) if weights is None else _normalised(weights)
-    present, rows = shares > 0, _spaced_rows(m, weights)
-    columns, wild = _measure(
-        stop_gradient(X), present, stop_gradient(X[rows[len(rows) // 6 :: -(-len(rows) // 3)]]), form.intercept
-    )
+    present, rows = shares[:, None] > 0, _spaced_rows(m, weights, start.TRIAL_ROWS)
+    low, high = X.min(axis=0, where=present, initial=jnp.inf), X.max(axis=0, where=present, initial=-jnp.inf)
+    sample = (X, present) if m <= SAMPLE_ROWS else (X[_spaced_rows(m, weights, SAMPLE_ROWS)], True)
+    few = X[rows[len(rows) // 6 :: -(-len(rows) // 3)]]
+    columns, wild = _measure(*stop_gradient((*sample, few, low, high)), form.intercept)
     gain = columns.gain[:-1]
     standard = (X - columns.shift[None]) * gain[None]
     units = _spreads(standard, shares) if form.standardize else gain
@@ -76,9 +78,7 @@ def prepare(form: Form, data: Data) -> Task:
     block = Block(standard, y, shares, None if offset is None else offset.T, jnp.zeros_like(gain), ones)
 
     theta, unit, one_sided = _start(form, stop_gradient(block), rows)
-    spans = standard.max(axis=0, where=present[:, None], initial=0) - standard.min(
-        axis=0, where=present[:, None], initial=0
-    )
+    spans = (high - low if form.intercept else jnp.maximum(high, 0) - jnp.minimum(low, 0)) * gain
     exempt = jnp.append(jnp.where((rates.ridge + rates.lasso == 0)[:-1], spans**2, 0), one_sided)
     tiny = separation.penalty_for(family, jnp.sum(block.weigh(y))) * exempt
     return Task(block, columns, rates, tiny, theta, unit, _is_valid(form, data, shares), one_sided, wild)
@@ -103,9 +103,9 @@ def _normalised(weights: Float[Array, " m"]) -> Float[Array, " m"]:
     return weights / weights.sum()
 
 
-def _spaced_rows(m: int, weights: Array | None) -> Any:
+def _spaced_rows(m: int, weights: Array | None, most: int) -> Any:
     """Evenly spaced rows that have weight."""
-    places = (np.arange(min(m, start.TRIAL_ROWS)) + 0.5) / min(m, start.TRIAL_ROWS)
+    places = (np.arange(min(m, most)) + 0.5) / min(m, most)
     if weights is None:
         return (places * m).astype(int)
     counts = jnp.cumsum(weights > 0)
@@ -113,20 +113,23 @@ def _spaced_rows(m: int, weights: Array | None) -> Any:
 
 
 def _measure(
-    X: Float[Array, "m p"], present: Array, few: Float[Array, "3 p"], intercept: bool
+    X: Float[Array, "n p"], present: Any, few: Float[Array, "3 p"], low: Array, high: Array, intercept: bool
 ) -> tuple[Columns, Array]:
-    """As `columns.measure` does on the host. Also says whether some value is wild."""
+    """As `columns.measure` does on the host, from a sample and the extremes. Also says whether some value is wild."""
     # The median of three rows ignores an outlier, and takes a constant column to exactly zero.
     a, b, c = few[0], few[len(few) // 2], few[-1]
     shift = jnp.clip(a, jnp.minimum(b, c), jnp.maximum(b, c)) * intercept
-    distance = jnp.where(present[:, None], jnp.abs(X - shift[None]), 0)
+    distance = jnp.where(present, jnp.abs(X - shift[None]), 0)
     reach = distance.max(axis=0)
     rest = jnp.where(distance > reach[None] / WILD, 0, distance)
     wild = jnp.sum(jnp.sign(rest) * (1 + 1 / WELL_SEEN) - jnp.sign(distance), axis=0) > 0
-    reach = jnp.where(wild, rest.max(axis=0), reach)
+    reach, whole = jnp.where(wild, rest.max(axis=0), reach), jnp.maximum(high - shift, shift - low)
+    wild |= (whole > WILD * reach) & (jnp.sign(distance).sum(axis=0) >= WELL_SEEN)
+    reach = jnp.where(wild, reach, whole)
     gain = jnp.append(1 / jnp.where(reach > 0, reach, 1), intercept)
     sizes = jnp.minimum(distance * gain[None, :-1], 1)
-    typical = jnp.append(jnp.where(reach > 0, jnp.sum(sizes**2, axis=0) / jnp.sum(sizes, axis=0), 1), 1)
+    total = jnp.sum(sizes, axis=0)
+    typical = jnp.append(jnp.where(total > 0, jnp.sum(sizes**2, axis=0) / total, 1), 1)
     fields: Any = shift, gain, None, typical, None
     return Columns(*fields), wild.any()
 

@@ -161,5 +161,6 @@ def _run_optax(
     def stretch(f: Callable) -> Callable:
         return partial(loops.stretch, partial(optax_loop.step, optimiser, of_tree(f), rule))
 
-    state = loops.run(function.derived(stretch), function.derived(init)(jnp.asarray(layout.flat)), history)
+    state = function.derived(init, once=True)(jnp.asarray(layout.flat))
+    state = loops.run(function.derived(stretch, once=True), state, history)
     return layout.flatten(state.x), Code(int(state.code))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Bool
 
-from jaxreg.design.slab import aligned
+from jaxreg.buffers import aligned
 from jaxreg.design.workers import share_out
 from jaxreg.tables import spelling, values
 from jaxreg.tables.encoding import Variable, label
