@@ -87,7 +87,7 @@ def cross_validate(
     if not sizes.all():
         raise ValueError(f"fold {np.argmin(sizes)} has no rows with weight to test on")
 
-    with float64_scope():
+    with float64_scope(problem.cells):
         grid, found = grids.read(l1, l2, problem, penalty), []
         with meter("cross_validate", len(parts) * len(grid.l1)) as advance:
             for k, fold in enumerate(parts):

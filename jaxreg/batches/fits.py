@@ -16,6 +16,9 @@ from jaxreg.fitting.problem import Problem
 from jaxreg.fitting.result import Fit
 from jaxreg.status import Code, ConvergenceWarning, Status, statuses
 
+# What a fit says of itself, unless it has details.
+PLAIN = {"message": "Converged.", "history": np.zeros(0), "dependent": NONE, "separating": NONE, "stopped_short": False}
+
 
 @dataclass(eq=False, repr=False)
 class Fits:
@@ -57,15 +60,8 @@ class Fits:
 
     def __getitem__(self, i: int) -> Fit:
         i = range(len(self))[index(i)]
-        plain = {
-            "message": "Converged.",
-            "history": np.zeros(0),
-            "dependent": NONE,
-            "separating": NONE,
-            "stopped_short": False,
-        }
         figures = self.coef[i], self.intercept[i], self.classes, float(self.cost[i]), self.status[i]
-        return Fit(self.family, *figures, n_iter=int(self.n_iter[i]), **plain | self.shared | self.details.get(i, {}))
+        return Fit(self.family, *figures, n_iter=int(self.n_iter[i]), **PLAIN | self.shared | self.details.get(i, {}))
 
     def __repr__(self) -> str:
         counts = ", ".join(f"{count:,} {status}" for status, count in Counter(self.status).items())
@@ -74,8 +70,7 @@ class Fits:
     def put(self, i: int, fit: Fit) -> None:
         self.coef[i], self.intercept[i], self.cost[i] = fit.coef, fit.intercept, fit.cost
         self.n_iter[i], self.status[i] = fit.n_iter, fit.status
-        names = "message", "history", "dependent", "separating", "stopped_short", "l1", "l2"
-        self.details[i] = {name: getattr(fit, name) for name in names}
+        self.details[i] = {name: getattr(fit, name) for name in PLAIN}
 
     def put_converged(self, places: Int[np.ndarray, " k"], coef: Any, intercept: Any, cost: Any, n_iter: Any) -> None:
         self.coef[places] = coef.reshape(len(places), *self.coef.shape[1:])

@@ -47,7 +47,7 @@ def fit_many(
     like = stack.like
     penalty = Penalty.read(l1, l2, penalty_factors, standardize, like.X.shape[1])
     rule, fits = Limits(*limits(tol, max_iter, like.tol)), Fits.blank(len(stack.y), like, penalty.l1, penalty.l2)
-    with float64_scope(), meter("fit_many", len(fits)) as advance:
+    with float64_scope(like.cells + np.size(stack.y)), meter("fit_many", len(fits)) as advance:
         left = _least_squares(stack, penalty, rule, fits, advance)
         routes.finish(routes.Problems(like, stack.arrays, stack.problem), left, penalty, rule, fits, advance)
     fits.warn("fits")

@@ -1,6 +1,7 @@
 """One problem under a run of penalties."""
 
 import pathlib
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,12 @@ from jaxreg.batches.fits import Fits
 from jaxreg.batches.grid import Grid
 from jaxreg.design.workers import float64_scope
 from jaxreg.families import Family
-from jaxreg.fitting import outcome, screening, strategy, wide
+from jaxreg.fitting import outcome, penalised, strategy, wide
 from jaxreg.fitting.estimation import conclude
-from jaxreg.fitting.penalty import Penalty
+from jaxreg.fitting.penalty import Penalty, Rates
 from jaxreg.fitting.problem import Problem, limits
 from jaxreg.fitting.progress import Progress
+from jaxreg.fitting.result import Fit
 from jaxreg.meter import Advance, meter
 from jaxreg.plots import canvas, paths
 from jaxreg.pure.descent import Limits
@@ -37,6 +39,9 @@ class Path(Fits):
     @property
     def l2(self) -> Float[np.ndarray, " n"]:
         return self.grid.l2
+
+    def __getitem__(self, i: int) -> Fit:
+        return replace(super().__getitem__(i), l1=float(self.l1[i]), l2=float(self.l2[i]))
 
     def plot(self, path: str | pathlib.Path | None = None) -> Any:
         """The coefficients against the penalty, as a Matplotlib figure, saved to `path` if one is given."""
@@ -76,7 +81,7 @@ def fit_path(
     problem = Problem.read_anywhere(X, y, family, weights, offset, intercept, devices, distributed)
     penalty = Penalty.read(0.0, 0.0, penalty_factors, standardize, problem.X.shape[1])
     rule = Limits(*limits(tol, max_iter, problem.tol))
-    with float64_scope():
+    with float64_scope(problem.cells):
         prepared = problem.unpenalised()
         grid = grids.read(l1, l2, problem, penalty, prepared)
         with meter("fit_path", len(grid.l1)) as advance:
@@ -100,13 +105,22 @@ def follow(
         advance(1)
 
     shares_ridges = start.size <= SHARED_PARAMETERS and not wide.suits(objective) and not grid.l1.any()
-    together = [i for i in grid.order.tolist() if grid.l1[i] or (shares_ridges and grid.l2[i])]
-    alone, theta = [i for i in grid.order.tolist() if not (grid.l1[i] or (shares_ridges and grid.l2[i]))], start
+    order, theta = grid.order, start
+    shared = (grid.l1[order] > 0) | (shares_ridges & (grid.l2[order] > 0))
+    together, alone = order[shared], order[~shared].tolist()
+    if len(together) and penalised.suits_at_once(objective):
+        unit = penalty._replace(l1=1.0, l2=1.0).rates(units)
+        rates = Rates(grid.l2[together, None] * unit.ridge, grid.l1[together, None] * unit.lasso)
+        thetas, costs, found = penalised.at_once(objective, start, rates, rule.max_iter)
+        path.put_converged(together[found], *objective.design.columns.restore(thetas[found]), costs[found, 1], 1)
+        advance(int(found.sum()))
+        together = together[~found]
+    together = together.tolist()
     if together:
         exempt = outcome.exempt_fit(objective, own(together[0]).rates(units), start, attempt)
         rates = (own(i).rates(units) for i in together)
         jobs = ((each._replace(ridge=each.ridge + exempt.ridge), Progress(start, *rule)) for each in rates)
-        for i, progress in zip(together, screening.follow(objective, exempt.theta, jobs, len(together)), strict=True):
+        for i, progress in zip(together, penalised.follow(objective, exempt.theta, jobs, len(together)), strict=True):
             if progress.code is Code.ILL_CONDITIONED:
                 alone.append(i)
             else:

@@ -12,8 +12,6 @@ from jaxtyping import Array, Float, Int, Shaped
 
 from jaxreg.products import contract
 
-PIECE_ROWS = 512
-
 
 @dataclass(frozen=True, eq=False)
 class Table:
@@ -128,8 +126,8 @@ class Block(NamedTuple):
         part = self._select(lambda each, axis: jnp.take(each, rows, axis))
         return part._replace(weights=part.weights * (len(self.y) / len(rows)))
 
-    def sum_pieces[T](self, kernel: Callable[["Block"], T], present: Array, rows: int = PIECE_ROWS) -> T:
-        """The kernel's results, added over pieces that fit the cache. The padding after `present` rows is skipped."""
+    def sum_pieces[T](self, kernel: Callable[["Block"], T], rows: int) -> T:
+        """The kernel's results, added over pieces of this many rows, which fit the cache."""
         if len(self.y) <= rows:
             return kernel(self)
 
@@ -141,9 +139,8 @@ class Block(NamedTuple):
                 piece = piece._replace(weights=jnp.where(fresh, piece.weights, 0))
             return kernel(piece)
 
-        zeros = jax.tree.map(jnp.zeros_like, one.eval_shape(present))
-        count = -(-present // rows)
-        return jax.lax.fori_loop(0 * count, count, lambda i, sums: jax.tree.map(jnp.add, sums, one(i)), zeros)
+        zeros = jax.tree.map(jnp.zeros_like, one.eval_shape(0))
+        return jax.lax.fori_loop(0, -(-len(self.y) // rows), lambda i, sums: jax.tree.map(jnp.add, sums, one(i)), zeros)
 
     def _select(self, pick: Callable[[Array, int], Array]) -> "Block":
         offset = None if self.offset is None else pick(self.offset, 1)

@@ -9,7 +9,7 @@ from jax.core import Tracer
 from jaxtyping import Shaped
 
 from jaxreg.checks import is_sparse
-from jaxreg.design import columns, csr
+from jaxreg.design import columns, csr, small
 from jaxreg.design.columns import Columns
 from jaxreg.design.dense import Dense
 from jaxreg.design.resident import Resident, SparseResident
@@ -40,7 +40,8 @@ def build(
     """The design of checked arrays, with its units chosen."""
     total = len(y) if weights is None else float(weights.sum(dtype=np.float64))
     X = place(X)
-    design, gauge = in_units(X, y, weights, offset, outputs, total), Gauge(X, weights)
+    tiny = isinstance(X, np.ndarray) and len(X) * (X.shape[1] + outputs) <= small.CELLS
+    design, gauge = in_units(X, y, weights, offset, outputs, total, small.Small if tiny else Dense), Gauge(X, weights)
     return design(gauge.units(intercept, gauge.centres(intercept), lambda: design().extremes()))
 
 
@@ -51,12 +52,14 @@ def place(X: Any) -> Any:
     return jax.device_put(X) if is_resident(X) or (is_accelerator(default_device()) and _fits(X)) else np.asarray(X)
 
 
-def in_units(X: Any, y: Any, weights: Any, offset: Any, outputs: int, total: float) -> Callable[..., Dense]:
-    """Gives the design for some units, by default the user's own."""
+def in_units(
+    X: Any, y: Any, weights: Any, offset: Any, outputs: int, total: float, kind: type[Dense] = Dense
+) -> Callable[..., Dense]:
+    """Gives the design for some units, by default the user's own. `kind` is that for a NumPy array."""
     if is_sparse(X):
         kind = SparseResident if is_accelerator(default_device()) and _fits(X) else Sparse
-    else:
-        kind = Dense if isinstance(X, np.ndarray) else Resident
+    elif not isinstance(X, np.ndarray):
+        kind = Resident
     p, weights = X.shape[1], np.ones(len(y), np.bool) if weights is None else weights
 
     def design(units: Columns | None = None, **more: Any) -> Dense:

@@ -44,7 +44,7 @@ class Columns(NamedTuple):
         np.divide(1, reach, out=gain[:-1], where=reach != 0)
         gain[-1], power[:-1] = intercept, np.maximum(second / rows, least)
         np.divide(second, first, out=typical[:-1], where=second > 0)
-        return cls(shift, gain, power, typical, np.append(rare, False))
+        return cls(shift, gain, power, typical, np.concatenate([rare, [False]]))
 
     @property
     def far(self) -> bool:
@@ -115,15 +115,16 @@ def measure(
 ) -> Columns:
     """Choose the units from a sample of the `rows`, and from their `extremes` only if it shows too little."""
     distance = np.abs(np.subtract(sample.T, shift[:, None], order="C"))
-    reach, rare, seen = distance.max(axis=1), np.zeros(len(shift), np.bool), (distance > 0).sum(axis=1)
-    while (wild := _wild(distance, reach, seen)) is not None:
-        distance[wild] = 0
-        reach, seen = distance.max(axis=1), (distance > 0).sum(axis=1)
-    if rows > len(sample) and (scarce := seen < WELL_SEEN).any():
-        low, high = extremes()
-        whole = np.maximum(high - shift, shift - low)
-        reach = np.where(scarce | (whole <= WILD * reach), whole, reach)
-        rare = scarce & (reach > 0)
+    reach, rare = distance.max(axis=1), np.zeros(len(shift), np.bool)
+    if not (distance.sum(axis=1) > (WELL_SEEN + len(sample) / WILD) * reach).all():  # else none is wild or scarce
+        while (wild := _wild(distance, reach, seen := (distance > 0).sum(axis=1))) is not None:
+            distance[wild] = 0
+            reach = distance.max(axis=1)
+        if rows > len(sample) and (scarce := seen < WELL_SEEN).any():
+            low, high = extremes()
+            whole = np.maximum(high - shift, shift - low)
+            reach = np.where(scarce | (whole <= WILD * reach), whole, reach)
+            rare = scarce & (reach > 0)
     distance /= np.where(reach > 0, reach, 1)[:, None]
     # A column that the sample missed varies in between 1 row and about as many as each sampled row stands for.
     least = (rows / len(sample)) ** 0.5 / rows

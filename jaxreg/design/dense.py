@@ -12,7 +12,7 @@ from jaxtyping import Float, Int
 
 from jaxreg.buffers import ALIGNMENT, aligned
 from jaxreg.design import sampling, slab, stream, tiles
-from jaxreg.design.block import PIECE_ROWS, Block, Table
+from jaxreg.design.block import Block, Table
 from jaxreg.design.folded import add
 from jaxreg.design.rows import Rows
 from jaxreg.design.slab import SLAB_BYTES, Cut, Slab
@@ -145,20 +145,16 @@ class Dense(Rows):
         self.chunks(lambda chunks: [self.standardise(rows, roomy[rows]) for rows in chunks])
         return replace(copy, X=roomy[: self.rows], roomy=roomy)
 
-    def whole(self, pad: bool = True) -> Block:
-        """Every row in one standardised float64 block, for a solver that runs inside `jit`.
-
-        Padding is never read, so there are few sizes, each eight times the last, and few compilations.
-        """
+    def whole(self) -> Block:
+        """Every row in one standardised float64 block, for a solver that runs inside `jit`."""
         m, columns = self.rows, self.columns.identity()
-        size = PIECE_ROWS * 8 ** -(-((m - 1) // PIECE_ROWS).bit_length() // 3) if pad else m
-        X, (y, weights), offset = aligned((size, self.width - 1), np.float64), np.zeros((2, size)), None
-        self.standardise(slice(None), X[:m])
-        np.divide(self.weights, self.total, out=weights[:m], dtype=np.float64)
-        np.copyto(y[:m], self.y, where=weights[:m] > 0)
+        X, (y, weights), offset = aligned((m, self.width - 1), np.float64), np.zeros((2, m)), None
+        self.standardise(slice(None), X)
+        np.divide(self.weights, self.total, out=weights, dtype=np.float64)
+        np.copyto(y, self.y, where=weights > 0)
         if self.offset is not None:
-            offset = np.zeros((self.outputs, size))
-            np.copyto(offset[:, :m], self.offset.T, where=weights[:m] > 0)
+            offset = np.zeros((self.outputs, m))
+            np.copyto(offset, self.offset.T, where=weights > 0)
         fields: Any = (X, y, weights, offset, columns.shift, columns.gain)
         return Block(*fields)
 

@@ -55,7 +55,7 @@ class Resident(Dense):
 
     def moments(self, centre: float | None = None) -> Moments:
         """The Gram matrix stays on the device, to be factorised there."""
-        values = None if centre is None else self._padded(self._target(slice(None), centre))
+        values = None if centre is None else self._padded(self.target(slice(None), centre))
         gram, right = self._run(_moments, (), values)
         return Moments(gram, np.asarray(right), np.full(self.width, np.finfo(self.dtype).eps), np.ones(self.width))
 

@@ -18,6 +18,7 @@ from jaxreg.design.workers import THREADS, share_out
 CHUNK_CELLS = 2**17  # 1 MB: stays in a core's own cache from one NumPy call to the next
 GRAM_CELLS = 2**21  # 16 MB
 CHECKED_CELLS = 2**15  # a checksum of all X would cost a pass
+NARROW = 32  # columns; NumPy works through fewer sooner one at a time
 LINE_CELLS = 2**11  # NumPy reduces a few long rows far sooner than many short ones
 CANCELLED = 1e-8  # a column that centring leaves smaller than this is constant in these rows
 
@@ -216,7 +217,7 @@ class Rows(Folded):
             root = np.sqrt(weights[rows] / np.float64(heaviest)).astype(self.dtype)
             X = self.standardise(rows, np.empty((len(root), p))) if self.far else self.read(rows)
             X = X.astype(self.dtype, copy=False) if alike else np.multiply(X, root[:, None], dtype=self.dtype)
-            others = np.stack([root] if centre is None else [root, root * self._target(rows, centre)])
+            others = np.stack([root] if centre is None else [root, root * self.target(rows, centre)])
             return [X.T @ X, others @ X, others @ root]  # BLAS computes half of XᵀX, where XLA would compute all
 
         def add(parts: Iterable[list[np.ndarray]]) -> list[np.ndarray]:
@@ -227,7 +228,7 @@ class Rows(Folded):
         inside, edges, corners = add(self.chunks(lambda chunks: add(map(products, chunks)), least))
         return self._moments_of(inside, edges, corners, heaviest / self.total)
 
-    def _target(self, rows: slice, centre: float | None) -> Any:
+    def target(self, rows: slice, centre: float | None) -> Any:
         return (
             1.0
             if centre is None
@@ -257,6 +258,6 @@ class Rows(Folded):
         return merge(self.chunks(lambda chunks: merge(map(root, chunks)), least=3 * self.width))
 
     def with_ones(self, rows: slice) -> Float[np.ndarray, "n q"]:
-        part = np.full((rows.stop - rows.start, self.width), self.columns.gain[-1])
+        part = np.full((rows.stop - rows.start, self.width), self.columns.gain[-1], order="CF"[self.width < NARROW])
         self.standardise(rows, part[:, :-1])
         return part

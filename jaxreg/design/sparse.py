@@ -1,61 +1,24 @@
-"""A CSR matrix in the host's memory. SciPy takes the products, and only the function of a row is compiled."""
+"""A CSR matrix in the host's memory. SciPy takes the products."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, fields, replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from itertools import pairwise
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Int
+from jaxtyping import Float, Int
 
-from jaxreg.buffers import aligned
-from jaxreg.compiling import compiled
 from jaxreg.design import csr, tiles
 from jaxreg.design.block import Block, Table
 from jaxreg.design.columns import WILD, Columns
 from jaxreg.design.dense import GRAM_BLOCK_ROWS, Dense, Options, Store
 from jaxreg.design.folded import Moments, add
+from jaxreg.design.hosted import Hosted
 from jaxreg.design.triplets import Triplets
 from jaxreg.design.workers import THREADS, share_out
 
-TILE = 2**13  # rows in a compiled call
 THIN = 0.04  # the density below which a sparse product makes a Gram matrix sooner than BLAS does
-
-
-class _PullBack(NamedTuple):
-    r: Any
-
-
-class _Squares(NamedTuple):
-    r: Any
-
-
-class _Given(Block):
-    """Its X holds the products that a kernel will ask for, and it leaves the others to the host."""
-
-    def times(self, theta: Array) -> Array:
-        return jnp.where(self.weights[None] > 0, self.X, 0)
-
-    def pull_back(self, r: Array) -> Any:
-        return _PullBack(r)
-
-    def squares(self, h: Array) -> Any:
-        return _Squares(h)
-
-    def reach(self) -> Array:
-        return jnp.zeros_like(self.weights) if self.table is None else self.table
-
-
-@compiled(static=2)
-def _launch(kernel: Callable, options: Options, z: Array, rest: tuple, *args: Any) -> Any:
-    y, weights, offset, reach = rest
-    none = jnp.zeros(0)
-    return kernel(
-        *options, _Given.of(z, y, weights, offset, none, none, np.float64, False)._replace(table=reach), *args
-    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,14 +34,10 @@ class _Densified(Dense):
 
 
 @dataclass(frozen=True, eq=False)
-class Sparse(Dense):
+class Sparse(Hosted):
     """The columns' shifts go into the intercept, so no zero is ever filled in."""
 
     compact = False
-
-    @property
-    def rounds(self) -> bool:
-        return False
 
     @property
     def stored(self) -> int:
@@ -90,18 +49,14 @@ class Sparse(Dense):
     def take(self, rows: Int[np.ndarray, " n"]) -> Self:
         return replace(super().take(rows), X=self.X[rows], picked=None)
 
-    def copied(self, dtype: type) -> Self:
-        return self
-
     def narrowed(self, chosen: Int[np.ndarray, " n"]) -> Self:
         return replace(self, X=self.X[:, chosen], columns=self.columns.select(chosen))
 
     @cached_property
     def for_grams(self) -> Dense:
-        same: Any = {each.name: getattr(self, each.name) for each in fields(self)}
-        return _Densified(**same | {"block_rows": GRAM_BLOCK_ROWS})
+        return self._as(_Densified, GRAM_BLOCK_ROWS)
 
-    def whole(self, pad: bool = True) -> Block:
+    def whole(self) -> Block:
         X, columns = self._scaled
         rest = self.y, self.weights / np.float64(self.total), self.offset, columns.shift, columns.gain
         return Triplets.from_csr(X, *rest)
@@ -133,7 +88,7 @@ class Sparse(Dense):
 
         def products(i: int) -> list[np.ndarray]:
             (X, transposed), rows = self._bands[i], self._spans[i]
-            others = np.stack([shares[rows], shares[rows] * self._target(rows, centre)])
+            others = np.stack([shares[rows], shares[rows] * self.target(rows, centre)])
             inside = transposed @ csr.like(X, X.data * np.repeat(shares[rows], np.diff(X.indptr)))
             return [inside.toarray(), (transposed @ others.T).T, others.sum(axis=1)]
 
@@ -155,23 +110,6 @@ class Sparse(Dense):
 
         values, grads = reduce(add, self._by_band(sums))
         return values, grads.reshape(outputs, n, q).swapaxes(0, 1)
-
-    def _map(
-        self, share: range, adding: bool, kernel: Callable, options: Options, args: tuple, table: Table | None = None
-    ) -> Iterator[Any]:
-        vectors, *others = args
-        for i in share:
-            z, count = self._times(i, vectors.reshape(-1, self.width)), self._spans[i].stop - self._spans[i].start
-            pairs = zip(_tiled(z), self._tiles[i], strict=True)
-            results = [_launch(kernel, options, *pair, vectors[..., :1], *others) for pair in pairs]
-
-            def finish(*parts: Any, i: int = i, count: int = count) -> Any:
-                if not isinstance(parts[0], _PullBack | _Squares):
-                    return reduce(np.add, map(np.asarray, parts)) if adding else np.stack(parts)
-                r = np.concatenate([each.r for each in parts], axis=1)[:, :count]
-                return (self._pull_back if isinstance(parts[0], _PullBack) else self._squares)(i, r)
-
-            yield jax.tree.map(finish, *results, is_leaf=lambda each: isinstance(each, _PullBack | _Squares))
 
     def _times(self, i: int, vectors: Float[np.ndarray, "k q"]) -> Float[np.ndarray, "k rows"]:
         coef, intercept = self._scaled[1].restore(vectors)
@@ -196,6 +134,10 @@ class Sparse(Dense):
             * gain**2
         )
 
+    def _reach(self) -> Float[np.ndarray, " m"]:
+        values = abs(self.X.data - self.columns.shift[self.X.indices]) * self.columns.gain[self.X.indices]
+        return np.where(csr.like(self.X, 1.0 * (values > WILD)).sum(axis=1) > 0, 2 * WILD, 0)
+
     def _by_band[T](self, work: Callable[[int], T]) -> list[T]:
         return [each for share in share_out(lambda share: list(map(work, share)), len(self._spans)) for each in share]
 
@@ -218,27 +160,3 @@ class Sparse(Dense):
     @cached_property
     def _bands(self) -> list[tuple[Any, Any]]:
         return [csr.band(self._scaled[0], rows) for rows in self._spans]
-
-    @cached_property
-    def _tiles(self) -> list[list[tuple]]:
-        """Each band's targets, shares, offsets and reaches, where XLA reads them."""
-        reach = None
-        if len(self.wild):
-            values = abs(self.X.data - self.columns.shift[self.X.indices]) * self.columns.gain[self.X.indices]
-            reach = np.where(csr.like(self.X, 1.0 * (values > WILD)).sum(axis=1) > 0, 2 * WILD, 0)
-        arrays = self.y, self.weights / np.float64(self.total), self.offset, reach
-
-        def staged(rows: slice) -> list[tuple]:
-            count = -(-(rows.stop - rows.start) // TILE)
-            parts = ([None] * count if each is None else [tile.T for tile in _tiled(each[rows].T)] for each in arrays)
-            return jax.device_put(list(zip(*parts, strict=True)))
-
-        return list(map(staged, self._spans))
-
-
-def _tiled(values: Float[np.ndarray, "... rows"]) -> Float[np.ndarray, "tiles ... tile"]:
-    found = aligned((-(-values.shape[-1] // TILE), *values.shape[:-1], TILE), np.float64)
-    for k, tile in enumerate(found):
-        part = values[..., k * TILE : (k + 1) * TILE]
-        tile[..., : part.shape[-1]] = part
-    return found

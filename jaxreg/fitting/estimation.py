@@ -14,7 +14,8 @@ from jaxreg.fitting.problem import MAX_ITER, Problem
 from jaxreg.fitting.progress import Progress
 from jaxreg.fitting.result import Fit
 from jaxreg.fitting.strategy import Attempt
-from jaxreg.inference import evidence, separation
+from jaxreg.inference import separation
+from jaxreg.inference.evidence import Evidence
 from jaxreg.solvers.objective import Theta
 from jaxreg.status import Code, Status
 
@@ -36,17 +37,19 @@ def estimate(
     if file := checkpoint is not None and Checkpoint(checkpoint, objective):
         progress.theta, progress.keep = file.load(theta), file.save
     end = outcome.reach(objective, rates, progress, attempt, named, rescue_iter)
-    found = conclude(problem, penalty, rates, theta, end)
-    if file:
-        file.save(end.progress.theta, last=True)
     # A fresh design holds the caller's arrays, but none of the copies that were made of them.
-    kept, theta = replace(end.objective, design=design.afresh()), end.progress.theta
-    smooth_cost = found.cost - float(np.sum(np.abs(theta) @ rates.lasso))
-    proof = evidence.Evidence(kept, theta, smooth_cost, problem.weighted, design.checksum(), problem.target.totals)
-    return replace(found, evidence=proof)
+    kept, last = replace(end.objective, design=design.afresh()), end.progress.theta
+    smooth_cost = end.progress.history[-1] - float(abs(last).dot(rates.lasso).sum())
+    proof = Evidence(kept, last, smooth_cost, problem.weighted, design.checksum(), problem.target.totals)
+    found = conclude(problem, penalty, rates, theta, end, proof)
+    if file:
+        file.save(last, last=True)
+    return found
 
 
-def conclude(problem: Problem, penalty: Penalty, rates: Rates, start: Theta, end: Outcome) -> Fit:
+def conclude(
+    problem: Problem, penalty: Penalty, rates: Rates, start: Theta, end: Outcome, evidence: Evidence | None = None
+) -> Fit:
     """The result in the user's units and words."""
     objective, progress, target = end.objective, end.progress, problem.target
     cost = progress.history[-1]
@@ -85,5 +88,6 @@ def conclude(problem: Problem, penalty: Penalty, rates: Rates, start: Theta, end
         had_offset=problem.has_offset,
         own=problem.own,
         origin=problem.origin,
+        evidence=evidence,
         stopped_short=progress.code is not Code.CONVERGED,
     )

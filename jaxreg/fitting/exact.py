@@ -1,21 +1,25 @@
-"""Fitting with Newton's method: in one compiled loop for a small table, else a pass at a time."""
+"""Fitting with Newton's method: a dash for a small table, else a pass at a time."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import cast
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
-from jaxreg.compiling import compiled
+from jaxreg.design import small
 from jaxreg.design.dense import Dense
 from jaxreg.families import Family
-from jaxreg.fitting.progress import Progress
+from jaxreg.fitting.progress import LAST_GAP, Progress
 from jaxreg.solvers import dash, newton
-from jaxreg.solvers.objective import Evaluation, Objective, evaluate_block
-from jaxreg.solvers.packing import Packing, pack
-from jaxreg.solvers.search import Search
+from jaxreg.solvers.objective import Objective, Theta
+from jaxreg.solvers.search import Rule, Search
 from jaxreg.status import Code
 
 SMALL_WORK = 2**24  # multiplications in one Hessian, below which sampling the curvature saves nothing
+ROOT = 0.6  # the last step squares a smooth loss's gap, so it may start from about the root of the tolerance
 MAX_PARAMETERS = 8192  # a Hessian of 512 MB
 
 
@@ -27,33 +31,36 @@ def is_small_shape(rows: int, outputs: int, width: int) -> bool:
     return max(rows, outputs * width) * (outputs * max(width, 8)) ** 2 <= SMALL_WORK
 
 
-@compiled(static=2)
-def _packed_dash(family: Family, packing: Packing, X: Array, rest: Array) -> Array:
-    theta, _, _, ridge, caution, rule = packing.unpack(rest)
+def dasher(objective: Objective) -> Callable[..., Theta | None]:
+    """Gives a function that takes a `Progress` as far as `dash` can, and returns the next step if that is the end."""
+    design, family, (outputs, q) = cast(Dense, objective.design), objective.family, objective.shape
+    plain, spread = small.second_order(design, _terms, (family,)), np.arange(outputs * q) % q
+    caution, (dead,) = objective.caution[spread], (design.columns.gain[spread] == 0).nonzero()
 
-    def evaluate(theta: Array) -> Evaluation:
-        _, block, rows, ridge, _, _ = packing.unpack(rest)  # outside the loop, it compiles more kernels
-        found = block._replace(X=X).sum_pieces(lambda piece: evaluate_block(family, True, piece, theta), rows)
-        return found.penalised(theta, ridge)
+    def evaluate(x: np.ndarray) -> tuple:
+        value, grad, hessian = plain(x)
+        if len(dead):
+            hessian[dead, dead] = 1
+        return value, grad, newton.level(hessian, (outputs, q), True) if family.symmetric else hessian
 
-    return dash.run(evaluate, theta, rule, ridge, caution, family.symmetric)
+    def advance(progress: Progress, ridge: np.ndarray, lasso: np.ndarray | None = None) -> Theta | None:
+        tol = max(progress.tol, min(progress.tol**ROOT, LAST_GAP)) if family.likelihood else progress.tol
+        rule = Rule(tol, progress.max_iter - progress.n_iter, 0.0, objective.may_separate)
+        end = dash.run(evaluate, progress.theta.ravel(), rule, ridge[spread], lasso, caution)
+        if end.costs:
+            progress.history[progress.n_iter :] = end.costs
+            progress.theta, progress.gap = end.x.reshape(outputs, q), end.gap
+        progress.code = Code.CONVERGED if end.converged else Code.RUNNING
+        return end.step.reshape(outputs, q) if end.converged else None
+
+    return advance
 
 
-def _dash(objective: Objective, progress: Progress) -> Search:
-    """Of the search that this gives, only the point and the direction mean anything."""
-    block, start, rule = cast(Dense, objective.design).whole(), progress.theta, progress.rule(objective)
-    rule = rule._replace(max_iter=rule.max_iter - progress.n_iter)
-    rest, packing = pack(
-        (start, block._replace(X=None), objective.design.rows, objective.ridge, objective.caution, rule)
-    )
-    found = np.asarray(_packed_dash(objective.family, packing, block.X, rest))
-    (theta, step), costs = found[: 2 * start.size].reshape(2, *start.shape), found[2 * start.size :]
-    facts = dash.Facts._make(found[-len(dash.Facts._fields) :].tolist())
-    if facts.n_iter >= 0:
-        progress.history[progress.n_iter :] = costs[: int(facts.n_iter) + 1].tolist()
-        progress.theta, progress.gap = theta, facts.gap
-        progress.code = Code.CONVERGED if facts.converged else Code.RUNNING
-    return newton.init(progress.theta)._replace(direction=step)
+def _terms(family: Family, z: Array, y: Array) -> Array:
+    slopes, losses = family.slopes(z, y)
+    along = partial(family.curvatures, z, y)
+    curvatures = along(0) if len(z) == 1 else jax.vmap(along)(jnp.arange(len(z))).reshape(-1, len(y))
+    return jnp.concatenate([losses[None], slopes, curvatures])
 
 
 def run(objective: Objective, progress: Progress) -> Search:
@@ -63,11 +70,10 @@ def run(objective: Objective, progress: Progress) -> Search:
             f'solver="newton" takes up to {MAX_PARAMETERS:,} parameters, but this model has '
             f'{progress.theta.size:,}; use solver="auto"'
         )
-    if is_small(objective):
-        search = _dash(objective, progress)
-        if progress.code is Code.CONVERGED:
-            progress.take_last_step(search)
-            return search
+    if is_small(objective) and (step := dasher(objective)(progress, objective.ridge)) is not None:
+        search = newton.init(progress.theta)._replace(direction=step)
+        progress.take_last_step(search)
+        return search
     while True:
         search = newton.init(progress.theta, progress.n_iter)
         while progress.code is Code.RUNNING:

@@ -66,7 +66,7 @@ def run(
     unit = np.sqrt(2 * objective(progress.theta).cost) if family.quadratic else objective.unit
     frame = Frame(progress.theta, metric, float(unit) or 1.0, objective.ridge)
     rule = Rule(CAUTION * progress.tol, progress.max_iter, 0.0)
-    fixed = (family, optimiser, jax.device_put(design.whole(pad=False)), frame, rule)
+    fixed = (family, optimiser, jax.device_put(design.whole()), frame, rule)
 
     history: list[float] = []
     batch = None if batch_size is None else min(batch_size, design.rows)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
-from jaxreg.fitting import screening, strategy, twins, wide
+from jaxreg.fitting import penalised, strategy, twins, wide
 from jaxreg.fitting.penalty import Rates
 from jaxreg.fitting.progress import Progress
 from jaxreg.fitting.strategy import Attempt
@@ -55,7 +55,7 @@ def reach(
     objective = replace(objective, ridge=rates.ridge)
     if rates.lasso.any():
         start = progress.theta if progress.theta[:, :-1].any() else exempt.theta
-        next(screening.follow(objective, start, [(rates, progress)], 1))
+        next(penalised.follow(objective, start, [(rates, progress)], 1))
     elif attempt is rescue and twins.suits(objective) and not wide.suits(objective):
         twins.run(objective, progress, attempt)
     else:
@@ -66,7 +66,7 @@ def reach(
 def exempt_fit(objective: Objective, rates: Rates, theta: Theta, attempt: Attempt) -> Exempt:
     """`objective` has no penalty, and `theta` no coefficients."""
     design = objective.design
-    free = np.flatnonzero((rates.ridge + rates.lasso == 0)[:-1] & (design.columns.gain[:-1] > 0))
+    (free,) = ((rates.ridge + rates.lasso == 0) & (design.columns.gain > 0))[:-1].nonzero()
     if not len(free):
         return Exempt(theta, 0 * rates.ridge)
     places = np.append(free, -1)

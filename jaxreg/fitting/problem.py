@@ -63,7 +63,7 @@ class Problem:
         model = families.resolve(family)
         (X, y, weights, offset), origin = _from_table(X, (y, weights, offset), intercept, distributed)
         if (source := sources.read(X, y, weights, offset, devices, distributed)) is None:
-            return replace(cls.read(X, y, model, weights, offset, intercept), origin=origin)
+            return cls.read(Named(X, origin), y, model, weights, offset, intercept)
         with float64_scope():
             design, target = survey.read(source, model, intercept)
         return cls(model, design, target, None, None, intercept, origin)

@@ -16,6 +16,7 @@ from jaxreg.status import Code
 
 NOISE = 1e-6  # Hager and Zhang's; a smooth convex cost needs nothing finer, because the slopes decide
 SHARP_NOISE = 1e-11  # for a user's loss, which may be nearly kinked
+LAST_GAP = 1e-12  # relative; a step from here needs no look at its cost
 REACH = 30.0  # a predictor that moves further leaves the range where the curvature was measured
 
 
@@ -79,5 +80,5 @@ class Progress:
 
     def take_last_step(self, search: Search) -> None:
         """A step from an exact Hessian doubles the correct digits, and is too small to need a pass."""
-        if self.code is Code.CONVERGED and self.gap < 1e-12 * self.history[-1]:
+        if self.code is Code.CONVERGED and self.gap <= LAST_GAP * self.history[-1]:
             self.theta = self.theta + np.asarray(search.direction)

@@ -44,7 +44,7 @@ def summary(model: "Fit", cov: str | None, cluster: Any, weights_are: str | None
         if cluster is None
         else labels.group_codes("cluster", inputs.per_row("cluster", model.origin.kept(cluster), design.rows))
     )
-    with float64_scope():
+    with float64_scope(design.rows * design.width):
         figures, obstacle = summarise.analyse(evidence, _baseline(evidence), cov, codes, weights_are, _obstacle(model))
 
     terms, estimate, notes = _terms(model, bool(design.columns.gain[-1]))

@@ -18,13 +18,14 @@ MAX_ROWS = 4096  # beyond this, so it does
 
 def suits(objective: Objective) -> bool:
     design, penalised = objective.design, objective.ridge[:-1] > 0
+    if design.rows > min(MAX_ROWS, (design.width - 1) / LEAST_RATIO):
+        return False
     if penalised.any() and not np.all(penalised | (design.columns.gain[:-1] == 0)):
         return False  # no rotation leaves a penalty on only some columns as it is
     cells = design.rows * design.width
-    may_be_dense = design.compact or (
+    return design.compact or (
         isinstance(design, Dense) and max(cells, cells * design.rows / SPARSE_ROWS) <= SPARSE_CELLS
     )
-    return may_be_dense and design.rows <= min(MAX_ROWS, (design.width - 1) / LEAST_RATIO)
 
 
 def run(objective: Objective, progress: Progress, attempt: strategy.Attempt) -> None:

@@ -59,7 +59,7 @@ def descend(form: Form, method: Method, task: Task, limits: Limits, patient: boo
     def evaluate(theta: Theta) -> Evaluation:
         block, one = task.block, partial(evaluate_block, family, method.solver == "newton", theta=theta)
         if method.solver == "newton" and block.X.size > CACHED_CELLS:
-            pieces = partial(block.sum_pieces, one, jnp.asarray(len(block.y)), PIECE_ROWS)
+            pieces = partial(block.sum_pieces, one, PIECE_ROWS)
             found = jax.lax.platform_dependent(cpu=pieces, default=partial(one, block))
         else:
             found = one(block)

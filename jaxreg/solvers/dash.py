@@ -1,73 +1,85 @@
-"""Newton's method with nothing but step halving, for `jit`.
+"""Newton's method with nothing but step halving, in as few of NumPy's calls as will do.
 
-It finishes most small fits, and compiles in a fraction of the time that `newton.step` takes. Wherever it is in doubt
-it stops, and leaves the rest of the way and the verdict to that.
+It finishes most small fits, in a fraction of the time that `newton.step` takes. Wherever it is in doubt it stops, and
+leaves the rest of the way and the verdict to that.
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from math import inf, nan
+from typing import NamedTuple
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Float
 
-from jaxreg.solvers import newton
-from jaxreg.solvers.driver import inner, inverse_root
-from jaxreg.solvers.objective import Evaluation, Theta
-from jaxreg.solvers.preconditioner import LEAST_DAMPING, WEAK, unit_scale
-from jaxreg.solvers.search import LARGE_STEP, Rule
+from jaxreg.solvers import pivoting
+from jaxreg.solvers.search import FAR_GAP, LARGE_STEP, Rule
 
 EVALUATIONS = 40
 NOISE = 1e-13  # a relative rise in the cost that may be rounding
 FLOOR = 1e-10  # a relative gap from which a step that fails to halve it has met rounding, or an endless slope
+LEAST_PIVOT = 1e-10  # the share of a column's curvature that the others must leave unexplained
+COLLAPSED = 1e-4  # of the first cost; below this the data may be separated
+
+Entries = Float[np.ndarray, " n"]
 
 
-class Facts(NamedTuple):
-    """Of the best point. They travel as one vector."""
-
-    evaluations: Any
-    n_iter: Any
-    cost: Any
-    gap: Any
-    going: Any
-    converged: Any
+class End(NamedTuple):
+    x: Entries
+    step: Entries  # Newton's, from there
+    costs: list[float]  # after each iteration; none if the first point is not finite
+    gap: float
+    converged: bool
 
 
 def run(
-    evaluate: Callable[[Theta], Evaluation], theta: Theta, rule: Rule, ridge: Array, caution: Array, symmetric: bool
-) -> Float[Array, " n"]:
-    """The best point, the step from there, the cost after each iteration, and the `Facts`, end to end.
+    evaluate: Callable[[Entries], tuple],
+    x: Entries,
+    rule: Rule,
+    ridge: Entries,
+    lasso: Entries | None,
+    caution: Entries,
+) -> End:
+    """`evaluate` gives the unpenalised cost, gradient and Hessian, in new arrays."""
+    from scipy.linalg.lapack import dposv  # pyright: ignore[reportAttributeAccessIssue]
 
-    The loop carries few arrays, since each makes it longer to compile.
-    """
-    size, ridge, caution = theta.size, jnp.tile(ridge, len(theta)), jnp.tile(caution, len(theta))
-    eye, iterations = np.eye(size, dtype=bool), np.arange(EVALUATIONS, dtype=float)
+    step, cost, gap, costs, far = np.zeros(len(x)), inf, inf, [], True
+    for _ in range(EVALUATIONS):
+        trial = x + step
+        (value, grad, hessian), pull = evaluate(trial), ridge * trial
+        value += float(pull.dot(trial)) / 2 + (0.0 if lasso is None else float(lasso.dot(abs(trial))))
+        if not value <= cost + NOISE * abs(cost) or value == inf:
+            if not costs:
+                break
+            step = step / 2
+            continue
+        x, cost, before, diagonal = trial, value, gap, hessian.reshape(-1)[:: len(x) + 1]
+        costs.append(cost)
+        grad += pull
+        diagonal += ridge
+        if far:
+            np.maximum(diagonal, (abs(grad) if lasso is None else abs(grad) - lasso) * caution, out=diagonal)
+        left = float(grad.dot(step)) / (-2 * gap) if far and lasso is None else 0.0
+        root, step, failed = dposv(hessian, -grad)
+        gap = float(grad.dot(step)) / -2
+        if lasso is not None and not failed:
+            step, gap = _proximal(x, grad, hessian, lasso, x if x[:-1].any() else step)
+        near, far = gap <= max(rule.tol, FLOOR) * abs(cost), gap > FAR_GAP * abs(cost)
+        if failed or ((near or len(costs) == 1) and not min(root.diagonal() ** 2 / diagonal) > LEAST_PIVOT):
+            break
+        short = near and abs(step).max() <= LARGE_STEP
+        if short and gap <= rule.tol * abs(cost):
+            return End(x, step, costs, gap, True)
+        stuck = (near and not (short and 2 * gap < before)) or not 0 < gap < inf
+        if stuck or len(costs) > rule.max_iter or (rule.watch and cost < COLLAPSED * costs[0]):
+            break
+        if far and left > 0.1:  # as in `search`
+            step *= 1 + 2 * left
+    return End(x, step, costs, gap, False)
 
-    def body(carry: tuple) -> tuple:
-        points, costs, (count, n_iter, cost, gap, _, _) = carry
-        trial = points[0] + points[1]
-        found = evaluate(trial.reshape(theta.shape))
-        hessian = newton.level(found.hessian, theta.shape, True) if symmetric else found.hessian
-        grad = found.grad.ravel()
-        scale = unit_scale(jnp.maximum(jnp.sum(hessian * eye, axis=0) + ridge, jnp.abs(grad) * caution))
-        root = inverse_root(jnp.where(eye, 1 + LEAST_DAMPING, hessian * scale[:, None] * scale[None]))
-        white = jnp.sum(root * (scale * grad)[None], axis=1)
-        step, new_gap = -scale * jnp.sum(root * white[:, None], axis=0), inner(white, white) / 2
-        moves = found.cost <= cost + NOISE * jnp.abs(cost)
-        sound = (LEAST_DAMPING * jnp.sum(root**2) < WEAK) & ((rule.watch == 0) | (found.misfits > 0))
-        close, short = new_gap <= rule.tol * jnp.abs(found.cost), jnp.max(jnp.abs(step)) <= LARGE_STEP
-        gaining = (new_gap > FLOOR * jnp.abs(found.cost)) | (short & (2 * new_gap < gap))
-        going = sound & gaining & ~close & (n_iter + 1 < rule.max_iter)
-        moved = Facts(count + 1, n_iter + 1, found.cost, new_gap, going, sound & close & short)
-        facts = jnp.where(moves, jnp.stack(moved), jnp.stack(Facts(count + 1, n_iter, cost, gap, n_iter >= 0, 0)))
-        points, now = jnp.where(moves, jnp.stack([trial, step]), points * jnp.array([[1], [0.5]])), Facts._make(facts)
-        return points, jnp.where(iterations >= now.n_iter, now.cost, costs), facts
 
-    def running(carry: tuple) -> Array:
-        facts = Facts._make(carry[2])
-        return (facts.going > 0) & (facts.evaluations < EVALUATIONS)
-
-    start = jnp.stack([theta.ravel(), jnp.zeros(size)]), iterations, np.array(Facts(0, -1, np.inf, np.inf, 1, 0))
-    points, costs, facts = jax.lax.while_loop(running, body, start)
-    return jnp.concatenate([points.ravel(), costs, facts])
+def _proximal(x: Entries, grad: Entries, hessian: np.ndarray, lasso: Entries, guess: Entries) -> tuple[Entries, float]:
+    """The step to the least point of the model with its L1 term, and the model's fall, or NaN if none was found."""
+    (target,), (found,) = pivoting.minimise(hessian[None], hessian.dot(x) - grad, lasso[None], guess)
+    turn = hessian.dot(step := target - x)
+    kinks = (lasso * abs(x) + (grad + turn) * x).dot(x * target <= 0)  # on one face the terms cancel
+    return step, float(step.dot(turn) / 2 + kinks) if found else nan

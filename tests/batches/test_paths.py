@@ -5,12 +5,16 @@ import io
 import jax
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.special import expit
 from sklearn.linear_model import LassoCV, lasso_path
 from sklearn.model_selection import KFold, TimeSeriesSplit
 from support import FAMILIES, assert_same, problem, row_terms, violation
 
 import jaxreg
 from jaxreg import meter
+from jaxreg.solvers import pivoting
 
 
 @pytest.mark.parametrize("shape", [(300, 12), (60, 400)], ids=str)
@@ -24,6 +28,26 @@ def test_an_automatic_path_starts_where_the_first_column_enters(family, shape):
     assert jaxreg.fit(X, y, family, l1=0.999 * path.l1[0], offset=offset).coef.any()
     for l1, model in zip(path.l1, path, strict=True):
         assert violation(model, X, y, family, l1, offset=offset) < 1e-8
+
+
+@pytest.mark.parametrize("family", ["linear", "logistic"])
+@given(st.integers(0, 999), st.integers(1, 30), st.sampled_from([0, 3, 300]), st.booleans(), st.sampled_from([1, 20]))
+def test_a_small_path_is_optimal_whether_or_not_pivoting_ends(family, seed, p, shared, intercept, rounds):
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((200, p)) + shared * rng.standard_normal((200, 1))
+    y = X @ rng.standard_normal(p) / (1 + shared) + 3 * rng.logistic(size=200)
+    y = (y > 0) * 1.0 if family == "logistic" else y
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(pivoting, "ROUNDS", rounds)
+        path = jaxreg.fit_path(X, y, family, l1=6, l2=1e-3, intercept=intercept)
+        models = [*path, jaxreg.fit(X, y, family, l1=path.l1[3], l2=1e-3, intercept=intercept)]
+    for model in models:
+        z = X @ model.coef + model.intercept
+        losses, slopes = ((z - y) ** 2 / 2, z - y) if family == "linear" else (np.logaddexp(0, z) - y * z, expit(z) - y)
+        grad, size = slopes @ X / 200 + 1e-3 * model.coef, np.abs(model.coef)
+        excess = np.where(size > 0, np.abs(grad + model.l1 * np.sign(model.coef)), np.abs(grad) - model.l1)
+        assert max(excess.max(), intercept * abs(slopes.mean())) < 1e-7 * (1 + shared)
+        assert model.cost == pytest.approx(losses.mean() + model.l1 * size.sum() + 1e-3 * size @ size / 2, rel=1e-10)
 
 
 def test_the_lasso_path_matches_scikit_learn():
@@ -173,5 +197,5 @@ def test_progress_shows_only_in_a_terminal(terminal, monkeypatch):
     monkeypatch.setattr(meter, "DELAY", 0.0)
     monkeypatch.setattr("sys.stderr", stream := Stream())
     monkeypatch.setenv("TERM", "xterm")
-    jaxreg.fit_path(*problem("linear"), l1=7)
+    jaxreg.fit_path(*problem("logistic"), "logistic", l1=7)
     assert ("fit_path" in stream.getvalue() and "7/7" in stream.getvalue()) if terminal else not stream.getvalue()

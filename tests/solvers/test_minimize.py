@@ -140,3 +140,35 @@ def test_data_keep_their_digits_and_later_work_keeps_its_precision(closed_over):
         found = minimize(lambda x, target: jnp.sum((x - target) ** 2), np.zeros(2), args=(target,))
     np.testing.assert_allclose(found.x, target, rtol=1e-12)
     assert jax.jit(lambda x: x * target)(jnp.ones(2)).dtype == (jnp.ones(2) @ target).dtype == np.float32
+
+
+def test_a_second_call_compiles_nothing_even_for_other_data(caplog):
+    def call(target):
+        def cost(x):
+            return jnp.sum(jax.nn.softplus(x - target) + jax.nn.softplus(target - x))
+
+        assert jaxreg.check_grad(cost, np.ones(3)).ok
+        np.testing.assert_allclose(jaxreg.minimize(cost, np.zeros(3)).x, target, atol=1e-6)
+
+    call(np.arange(3.0))
+    with jax.log_compiles():
+        call(-np.arange(3.0))
+    assert "Compiling" not in caplog.text
+
+
+def test_a_change_to_what_the_function_reads_is_never_missed():
+    settings = {}
+
+    @jax.custom_vjp
+    def square(x):
+        return x**2
+
+    square.defvjp(lambda x: (x**2, x), lambda x, bar: (settings["slope"] * x * bar,))
+
+    def cost(x):
+        return (x - settings["centre"]) ** 2 + jax.jit(lambda x: jnp.sum((x - settings["array"]) ** 2))(x)
+
+    for centre, value, slope in [(1.0, 1.0, 2.0), (1 + 2e-4, 1.0, 3.0), (1.0, 3.0, 2.0)]:
+        settings.update(centre=centre, array=np.full(1, value), slope=slope)
+        assert jaxreg.minimize(cost, 0.0).x == pytest.approx((centre + value) / 2, abs=1e-7)
+        assert jaxreg.check_grad(square, 1.5).ok == (slope == 2)

@@ -169,8 +169,10 @@ def changed(line, text):
 )
 def test_a_fault_is_one_line_that_says_where(text, words, tmp_path):
     result = run("fit", written(tmp_path, text), "--target", "spent", status=2)
-    assert words in result.stderr.splitlines()[-1]
-    assert result.stderr.splitlines()[-1].startswith("error: ")
+    *notes, line = result.stderr.splitlines()
+    assert len(notes) <= 1  # on how the file was read
+    assert words in line
+    assert line.startswith("error: ")
 
 
 @given(st.lists(st.floats(-1e9, 1e9).map(lambda x: round(x, 2)), min_size=3), st.sampled_from([",.", ".,", " ."]))
