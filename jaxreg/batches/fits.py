@@ -14,7 +14,7 @@ from jaxreg.fitting.outcome import NONE
 from jaxreg.fitting.penalty import Amount
 from jaxreg.fitting.problem import Problem
 from jaxreg.fitting.result import Fit
-from jaxreg.status import Code, ConvergenceWarning, Status, statuses
+from jaxreg.status import ConvergenceWarning, Status
 
 # What a fit says of itself, unless it has details.
 PLAIN = {"message": "Converged.", "history": np.zeros(0), "dependent": NONE, "separating": NONE, "stopped_short": False}
@@ -41,7 +41,8 @@ class Fits:
             np.full((count, *shape), np.nan) for shape in ((like.X.shape[1], *outputs), outputs, ())
         ]
         shared = {"l1": l1, "l2": l2, "had_offset": like.has_offset, "own": like.own, "origin": like.origin}
-        status = statuses(np.full(count, Code.INVALID))
+        status = np.full(count, None)
+        status[:] = Status.INVALID
         return cls(like.family.name, coef, intercept, cost, np.zeros(count, int), status, like.target.classes, shared)
 
     @property

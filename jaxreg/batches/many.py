@@ -5,13 +5,17 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from jaxtyping import Bool
 
 from jaxreg.batches import chord, routes
 from jaxreg.batches.fits import Fits
 from jaxreg.batches.stack import Stack
 from jaxreg.design.block import Table
+from jaxreg.design.folded import Moments
+from jaxreg.design.resident import Resident
 from jaxreg.design.workers import float64_scope
 from jaxreg.families import Family
+from jaxreg.fitting.penalised import CANCELLED, INFLATION
 from jaxreg.fitting.penalty import Amount, Penalty
 from jaxreg.fitting.problem import limits
 from jaxreg.fitting.targets import Targets
@@ -62,11 +66,33 @@ def _least_squares(stack: Stack, penalty: Penalty, rule: Limits, fits: Fits, adv
         return everything
     objective, theta = replace(like, target=Targets(np.zeros(len(like.X)), 1), offset=None).unpenalised()
     objective = replace(objective, ridge=penalty.rates(penalty.units(objective.design)).ridge)
-    steps = chord.Chord.at(objective, theta, np.asarray(objective.design.moments().gram))
+    moments = objective.design.moments()
+    if (steps := chord.Chord.at(objective, theta, np.asarray(moments.gram))) is None:
+        return everything
+    done = np.zeros(len(fits), bool)
+    if stack.offset is None and rule.max_iter and not isinstance(steps.design, Resident):
+        done = _directly(steps, moments, stack.y, fits)
+        advance(int(done.sum()))
 
     def tables(places: np.ndarray) -> tuple:
         _, y, _, offset = stack.arrays(places)
         y = y if offset is None else np.subtract(y, offset[..., 0], dtype=float)
-        return Table("y", y), np.isfinite(y).all(axis=1)
+        return Table("y", y), np.isfinite(y).all(axis=1) & ~done[places]
 
-    return everything if steps is None else steps.run(tables, rule, fits, advance)
+    return () if done.all() else (i for i in steps.run(tables, rule, fits, advance) if not done[i])
+
+
+def _directly(steps: chord.Chord, moments: Moments, y: np.ndarray, fits: Fits) -> Bool[np.ndarray, " n"]:
+    """Put in `fits` the solutions of the normal equations that need no check against the rows, and say which."""
+    design = steps.design
+    inflation = np.max(steps.inverse.diagonal() * moments.gram.diagonal())
+    if not inflation * moments.rounding <= INFLATION * chord.EPS:
+        return np.zeros(len(y), bool)
+    centres = y[:, np.argmax(design.weights)] * design.columns.gain[-1]  # any value in the bulk will do
+    sums = design.target_sums(y, centres)
+    thetas = sums[:, :-1] @ steps.inverse
+    costs = (sums[:, -1] - np.vecdot(thetas, sums[:, :-1])) / 2
+    thetas[:, -1] += centres
+    done = costs > CANCELLED * sums[:, -1]
+    fits.put_converged(np.flatnonzero(done), *design.columns.restore(thetas[done]), costs[done], 1)
+    return done

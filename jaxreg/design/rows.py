@@ -190,6 +190,20 @@ class Rows(Folded):
         self.chunks(fill)
         return found
 
+    def target_sums(self, targets: Shaped[np.ndarray, "n m"], centres: Float[np.ndarray, " n"]) -> np.ndarray:
+        """For each target less its centre, the weighted sums of it times each standardised column, and times itself."""
+
+        def sums(chunks: Iterator[slice]) -> np.ndarray:
+            found = np.zeros((len(targets), self.width + 1))
+            for rows in chunks:
+                values = targets[:, rows] - centres[:, None]
+                weighted = values * (self.weights[rows] / np.float64(self.total))
+                found[:, :-1] += weighted @ self.with_ones(rows)
+                found[:, -1] += np.vecdot(weighted, values)
+            return found
+
+        return reduce(operator.iadd, self.chunks(sums, most=max(1, CHUNK_CELLS // len(targets))))
+
     def group_sums(
         self, values: Float[np.ndarray, "k m"], groups: Int[np.ndarray, " m"], count: int
     ) -> Float[np.ndarray, "count k q"]:

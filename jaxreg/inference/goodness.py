@@ -43,7 +43,7 @@ def measure(evidence: Evidence, totals: Totals, parameters: float, weights_are: 
         weights = np.multiply(weights, total / design.total, dtype=float)
         counts, precision = (weights, 1 / scale) if weights_are == "frequency" else (1.0, weights / scale)
         terms = weights * likelihood.least(y) / total, counts * likelihood.constant(y, precision)
-        return tuple(np.broadcast_to(each, y.shape).sum() for each in terms)
+        return tuple(np.sum(each) if np.ndim(each) else each * len(y) for each in terms)
 
     least, constant = design.add_up(sums)
     deviance, null_deviance = (2 * total * np.float64(max(each - least, 0)) for each in totals[:2])

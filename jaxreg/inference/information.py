@@ -13,6 +13,7 @@ from jaxreg.design.folded import Moments
 from jaxreg.families import Family
 from jaxreg.inference import rank
 from jaxreg.products import contract
+from jaxreg.solvers.driver import inverse_root
 from jaxreg.solvers.objective import Objective, Theta, block_hessian
 from jaxreg.solvers.preconditioner import from_gram
 
@@ -77,12 +78,8 @@ def _curvatures(family: Family, block: Block, theta: Array) -> tuple[Array]:
 
 
 def _invert(matrix: Float[np.ndarray, "n n"]) -> Float[np.ndarray, "n n"] | None:
-    from scipy.linalg import cho_factor, cho_solve
-
-    try:
-        return cho_solve(cho_factor(matrix), np.eye(len(matrix)))
-    except (np.linalg.LinAlgError, ValueError):
-        return None
+    root = inverse_root(np.array(matrix, order="F").T) if len(matrix) else matrix
+    return root.T @ root if np.isfinite(root).all() else None
 
 
 def in_basis(block: Block, basis: Float[Array, "q r"] | None) -> Float[Array, "rows r"]:

@@ -1,6 +1,5 @@
 """From a fit's evidence to its summary."""
 
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -59,7 +58,7 @@ def analyse(
     info = None if obstacle else information.measure(objective, theta)
     parameters = np.nan if info is None else free * info.basis.shape[1]
     good = goodness.measure(evidence, totals, parameters, weights_are)
-    figures = asdict(good) | {"cov": cov, "clusters": None, "df": np.inf, "uncertainty": None}
+    figures = vars(good) | {"cov": cov, "clusters": None, "df": np.inf, "uncertainty": None}
 
     estimated = family.likelihood is not None and family.likelihood.pearson is not None
     if info is None:
