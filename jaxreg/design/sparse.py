@@ -122,7 +122,8 @@ class Sparse(Hosted):
         return z if self.offset is None else z + self.offset[self._spans[i]].T[:, None]
 
     def _pull_back(self, i: int, r: Float[np.ndarray, "k rows"]) -> Float[np.ndarray, "k q"]:
-        return self._scaled[1].change_sums(np.column_stack([(self._bands[i][1] @ r.T).T, r.sum(axis=1)]))
+        sums = (self._bands[i][1] @ r.T).T, r.sum(axis=1, keepdims=True)
+        return self._scaled[1].change_sums(np.concatenate(sums, axis=1))
 
     def _squares(self, i: int, h: Float[np.ndarray, "k rows"]) -> Float[np.ndarray, "k q"]:
         """(x - s)² is x (x - 2s) + s², of which the first term is sparse."""

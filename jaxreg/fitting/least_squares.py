@@ -3,8 +3,9 @@
 import numpy as np
 
 from jaxreg.design import doubled
+from jaxreg.design.small import Small
 from jaxreg.fitting.progress import Progress
-from jaxreg.solvers.objective import Evaluation, Objective
+from jaxreg.solvers.objective import Evaluation, Objective, Theta
 from jaxreg.solvers.preconditioner import Preconditioner, factorise, from_triangle
 from jaxreg.status import Code
 
@@ -30,7 +31,7 @@ def run(objective: Objective, progress: Progress, careful: bool) -> None:
         return
     solution = inverse.solve(right[None])
     # One step of refinement against the rows themselves, which also shows how near the solution was.
-    found = objective(start + solution)
+    found = _evaluate(objective, start + solution)
     step = -inverse.solve(found.grad)
     progress.theta, progress.gap = start + solution + step, float(-np.vdot(found.grad, step) / 2)
     progress.history = [float(found.cost + np.vdot(right, solution) / 2), float(found.cost - progress.gap)]
@@ -40,6 +41,16 @@ def run(objective: Objective, progress: Progress, careful: bool) -> None:
         progress.code = Code.CONVERGED
     else:
         _refine(objective, progress, inverse)
+
+
+def _evaluate(objective: Objective, theta: Theta) -> Evaluation:
+    """On a small table this takes less time than one compiled call takes to start."""
+    if not isinstance(design := objective.design, Small):
+        return objective(theta)
+    rows, present = design.with_ones(slice(None)), design.weights > 0
+    residuals = np.where(present, rows.dot(theta[0]) - design.target(slice(None), 0.0), 0)
+    weighted = residuals * (design.weights / np.float64(design.total))
+    return Evaluation(weighted.dot(residuals) / 2, weighted.dot(rows)[None]).penalised(theta, objective.ridge)
 
 
 def _loses(objective: Objective, progress: Progress, inverse: Preconditioner) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import jax
@@ -72,7 +73,7 @@ class Objective:
     def shape(self) -> tuple[int, int]:
         return self.design.outputs, self.design.width
 
-    @property
+    @cached_property
     def may_separate(self) -> bool:
         """Whether the optimum could be at infinity."""
         return self.family.margin is not None and not self.ridge.any()
