@@ -3,6 +3,9 @@
 Rows of `X` are examples, and no intercept is added. The result follows the inputs' dtype.
 """
 
+from functools import partial
+
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, Real
 
@@ -68,6 +71,10 @@ binomial = logistic
 
 
 def _cost(family: Family, theta: ArrayLike, X: ArrayLike, y: ArrayLike, reduction: Reduction) -> Array:
-    theta, X, y, divisor = arguments(theta, X, y, reduction, family.name)
+    return _of_checked(family, *arguments(theta, X, y, reduction, family.name))
+
+
+@partial(jax.jit, static_argnums=0)  # so that it is traced once for each shape
+def _of_checked(family: Family, theta: Array, X: Array, y: Array, divisor: Array) -> Array:
     z = jnp.atleast_2d(contract("p...,mp->...m", theta, X))
     return jnp.sum(family.over_rows(family.loss, z, y)) / divisor

@@ -1,15 +1,17 @@
-"""`fit` beside its peers on the published workloads. Writes results/benchmark.json and results/benchmark.png.
+"""`fit` beside its peers. Writes benchmark.json, benchmark.png and gains.png in results/.
 
     python scripts/benchmark.py [WORKLOAD ...]
 
 The workloads on real data need JAXREG_DATA to name the folder that holds mnist/ and tables/.
 """
 
+import json
 import os
 import sys
 from pathlib import Path
 
 from jaxreg.cli.bench import bench
+from jaxreg.plots.bench import gains
 
 if __name__ == "__main__":
     results, data = Path("results"), os.environ.get("JAXREG_DATA")
@@ -23,3 +25,4 @@ if __name__ == "__main__":
         out=results / "benchmark.json",
         plot=results / "benchmark.png",
     )
+    gains(json.loads((results / "benchmark.json").read_text())).savefig(results / "gains.png", dpi=110)

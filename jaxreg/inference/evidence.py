@@ -38,9 +38,10 @@ class Evidence:
         found = design.sum(_totals, (family,), self.theta, baseline)
         loss = self.cost - float(np.sum(self.objective.ridge * self.theta**2)) / 2
         # Each predictor has the rounding of its terms, which the rows' slopes carry into the cost.
+        # Any loss but a square may also cancel terms as large as the predictor.
         reach = 1 + np.append(np.abs(design.columns.shift), 0) * design.columns.gain
         rounding = 100 * np.finfo(float).eps * float(np.sum(np.abs(self.theta) * reach))
-        allowed = COST_ROUNDING * abs(self.cost) + rounding * (np.sqrt(found.slope) + rounding)
+        allowed = COST_ROUNDING * abs(self.cost) + rounding * (np.sqrt(found.slope) + rounding + (not family.quadratic))
         if design.checksum() != self.checksum or not abs(found.loss - loss) <= allowed:
             raise ValueError("X, y, weights or offset changed after the fit, so a summary would mislead; fit again")
         if family.quadratic and not self.objective.ridge.any():  # the fit's own sum may be in doubled precision

@@ -24,6 +24,27 @@ def draw(results: Mapping[str, Any]) -> Any:
     return figure
 
 
+def gains(results: Mapping[str, Any]) -> Any:
+    """For each workload, the fastest peer's warm time over jaxreg's."""
+    timed = [each for each in results["fits"] if each["correct"]]
+    own = {each["workload"]: each["warm"] for each in timed if each["solver"] == "jaxreg"}
+    slowest_first = sorted((each for each in timed if each["peer"]), key=lambda each: -each["warm"])
+    found = {
+        each["workload"]: each["warm"] / own[each["workload"]] for each in slowest_first if each["workload"] in own
+    }
+    names = sorted(found, key=found.__getitem__)
+    figure, (ax,) = panels(1, (7, 1 + 0.19 * len(names)))
+    ratios = np.array([found[name] for name in names])
+    bars = ax.barh(names, ratios - 1, left=1, color=np.where(ratios >= 1, "C0", "C3"))
+    ax.bar_label(bars, [f"{each:.1f}x" for each in ratios], padding=2, fontsize=8)
+    ax.axvline(1, color="grey", linewidth=1)
+    ax.set(xscale="log", xlim=(0.5 * ratios.min(initial=1), 1.5 * ratios.max(initial=1)), ymargin=0.01)
+    ax.set_xlabel("times as fast as the fastest peer, warm, at equal accuracy")
+    ax.xaxis.set_major_formatter("{x:g}")
+    ax.tick_params(axis="y", labelsize=8)
+    return figure
+
+
 def compare(times: Mapping[str, Mapping[str, float]]) -> Any:
     """Two runs' times for each measurement."""
     figure, (ax,) = panels(1, (10, 1.5 + 0.2 * max(map(len, times.values()))))

@@ -60,12 +60,12 @@ def run(
             np.maximum(diagonal, (abs(grad) if lasso is None else abs(grad) - lasso) * caution, out=diagonal)
         left = float(grad.dot(step)) / (-2 * gap) if far and lasso is None else 0.0
         root, step, failed = dposv(hessian, -grad)
+        if failed or not min(root.diagonal() ** 2 / diagonal) > LEAST_PIVOT:
+            break
         gap = float(grad.dot(step)) / -2
-        if lasso is not None and not failed:
+        if lasso is not None:
             step, gap = _proximal(x, grad, hessian, lasso, x if x[:-1].any() else step)
         near, far = gap <= max(rule.tol, FLOOR) * abs(cost), gap > FAR_GAP * abs(cost)
-        if failed or ((near or len(costs) == 1) and not min(root.diagonal() ** 2 / diagonal) > LEAST_PIVOT):
-            break
         short = near and abs(step).max() <= LARGE_STEP
         if short and gap <= rule.tol * abs(cost):
             return End(x, step, costs, gap, True)

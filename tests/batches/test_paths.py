@@ -50,6 +50,13 @@ def test_a_small_path_is_optimal_whether_or_not_pivoting_ends(family, seed, p, s
         assert model.cost == pytest.approx(losses.mean() + model.l1 * size.sum() + 1e-3 * size @ size / 2, rel=1e-10)
 
 
+@given(st.integers(0, 999), st.integers(3, 12), st.sampled_from(["logistic", "poisson"]))
+def test_a_lasso_on_a_singular_hessian(seed, m, family):
+    X, y = np.random.default_rng(seed).standard_normal((m, 5)), np.arange(m) % 2
+    X[:, 1] = 2 * X[:, 0]
+    assert violation(jaxreg.fit(X, y, family, l1=0.05), X, y, family, 0.05) < 1e-8
+
+
 def test_the_lasso_path_matches_scikit_learn():
     X, y = problem("linear", 300, 100)
     penalties, coef, _ = lasso_path(X, y, alphas=40, tol=1e-14, max_iter=10**5)

@@ -108,3 +108,9 @@ def test_an_empty_cell_is_separated_even_if_the_rest_fit_exactly():
     X = np.array([[0, 0, 0, 0], [1, 0, 0, 0], [0, 1, 0, 0], [1, 1, 1, 0]])
     assert jaxreg.fit(X, [5, 3, 7, 0], "poisson").status == "separated"
     assert jaxreg.fit(X, [5, 3, 7, 1], "poisson").status == "converged"
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_rounding_in_a_tiny_cost_is_not_taken_for_changed_data(seed):
+    model = jaxreg.fit(np.random.default_rng(seed).standard_normal((3, 5)), [0, 1, 1], "softmax")
+    assert "separated" in model.summary().notes[0]
