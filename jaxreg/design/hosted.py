@@ -109,7 +109,7 @@ class Hosted(Dense):
 
         def staged(rows: slice) -> list[tuple]:
             y, *rest = (each if each is None else [tile.T for tile in self._tiled(each[rows].T)] for each in arrays)
-            tiles = list(zip(y, *(each or [None] * len(y) for each in rest), strict=True))  # pyright: ignore
+            tiles = [(each, *(other and other[k] for other in rest)) for k, each in enumerate(y or ())]
             return jax.device_put(tiles) if len(tiles) > 1 else tiles
 
         return list(map(staged, self._spans))

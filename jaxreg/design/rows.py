@@ -272,6 +272,8 @@ class Rows(Folded):
         return merge(self.chunks(lambda chunks: merge(map(root, chunks)), least=3 * self.width))
 
     def with_ones(self, rows: slice) -> Float[np.ndarray, "n q"]:
-        part = np.full((rows.stop - rows.start, self.width), self.columns.gain[-1], order="CF"[self.width < NARROW])
+        part = np.full(
+            (rows.stop - rows.start, self.width), self.columns.gain[-1], order="F" if self.width < NARROW else "C"
+        )
         self.standardise(rows, part[:, :-1])
         return part

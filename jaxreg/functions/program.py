@@ -11,8 +11,7 @@ from typing import Any
 import jax
 import numpy as np
 from jax.core import eval_jaxpr
-from jax.extend.core import ClosedJaxpr, Jaxpr, Literal
-from jax.extend.linear_util import WrappedFun
+from jax.extend.core import Literal
 
 NARROW = {"bf16": "bfloat16", "f16": "float16", "f32": "float32"}  # as a program spells them, coarsest first
 KEPT = 32  # programs
@@ -101,11 +100,9 @@ def _of_steps(steps: Any) -> Hashable:
 def _of_setting(value: Any) -> Hashable:
     if isinstance(value, tuple | list):
         return tuple(map(_of_setting, value))
-    if isinstance(value, ClosedJaxpr):
-        return _of_steps(value.jaxpr), tuple(map(_of_array, value.consts))
-    if isinstance(value, Jaxpr):
-        return _of_steps(value)
-    if isinstance(value, WrappedFun):  # a custom rule, which may read anything when it runs
+    if hasattr(value, "eqns"):  # a program inside this one
+        return _of_steps(getattr(value, "jaxpr", value)), tuple(map(_of_array, getattr(value, "consts", ())))
+    if hasattr(value, "call_wrapped"):  # a custom rule, which may read anything when it runs
         return id(value)
     return _of_array(value) if isinstance(value, float | np.ndarray | jax.Array) else (type(value), value)
 

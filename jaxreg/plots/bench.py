@@ -35,13 +35,13 @@ def gains(results: Mapping[str, Any]) -> Any:
     names = sorted(found, key=found.__getitem__)
     figure, (ax,) = panels(1, (7, 1 + 0.19 * len(names)))
     ratios = np.array([found[name] for name in names])
-    bars = ax.barh(names, ratios - 1, left=1, color=np.where(ratios >= 1, "C0", "C3"))
+    bars = ax.barh(range(len(names)), ratios - 1, left=1, color=np.where(ratios >= 1, "C0", "C3"))
     ax.bar_label(bars, [f"{each:.1f}x" for each in ratios], padding=2, fontsize=8)
     ax.axvline(1, color="grey", linewidth=1)
     ax.set(xscale="log", xlim=(0.5 * ratios.min(initial=1), 1.5 * ratios.max(initial=1)), ymargin=0.01)
     ax.set_xlabel("times as fast as the fastest peer, warm, at equal accuracy")
     ax.xaxis.set_major_formatter("{x:g}")
-    ax.tick_params(axis="y", labelsize=8)
+    ax.set_yticks(range(len(names)), names, parse_math=False, fontsize=8)
     return figure
 
 

@@ -69,7 +69,7 @@ def prepare(form: Form, data: Data) -> Task:
     low, high = X.min(axis=0, where=present, initial=jnp.inf), X.max(axis=0, where=present, initial=-jnp.inf)
     sample = (X, present) if m <= SAMPLE_ROWS else (X[_spaced_rows(m, weights, SAMPLE_ROWS)], True)
     few = X[rows[len(rows) // 6 :: -(-len(rows) // 3)]]
-    columns, wild = _measure(*stop_gradient((*sample, few, low, high)), form.intercept)
+    columns, wild = _measure(form.intercept, *stop_gradient((*sample, few, low, high)))
     gain = columns.gain[:-1]
     standard = (X - columns.shift[None]) * gain[None]
     units = _spreads(standard, shares) if form.standardize else gain
@@ -113,7 +113,7 @@ def _spaced_rows(m: int, weights: Array | None, most: int) -> Any:
 
 
 def _measure(
-    X: Float[Array, "n p"], present: Any, few: Float[Array, "3 p"], low: Array, high: Array, intercept: bool
+    intercept: bool, X: Float[Array, "n p"], present: Any, few: Float[Array, "3 p"], low: Array, high: Array
 ) -> tuple[Columns, Array]:
     """As `columns.measure` does on the host, from a sample and the extremes. Also says whether some value is wild."""
     # The median of three rows ignores an outlier, and takes a constant column to exactly zero.

@@ -76,7 +76,10 @@ def test_two_results_are_compared(results, tmp_path):
     lines = CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False).stdout.splitlines()
     assert "4.00x" in next(line for line in lines if "$tiny$: jaxreg" in line)
     figures.draw(results).savefig(tmp_path / "one.svg")
-    assert all("$tiny$" in (tmp_path / name).read_text() for name in ("one.svg", "compare.svg"))
+    (gains := figures.gains(results)).savefig(tmp_path / "gains.svg")
+    assert all("$tiny$" in (tmp_path / name).read_text() for name in ("one.svg", "compare.svg", "gains.svg"))
+    own, *peers = (each["warm"] for each in results["fits"] if each["correct"] and each["workload"] == "$tiny$")
+    assert 1 + gains.axes[0].patches[0].get_width() == pytest.approx(min(peers) / own)
 
 
 def test_the_size_from_which_a_device_wins():
