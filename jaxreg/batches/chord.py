@@ -15,6 +15,7 @@ from jaxreg.batches.fits import Fits
 from jaxreg.design import tiles
 from jaxreg.design.block import Table
 from jaxreg.design.dense import SWEEP_VECTORS, Dense
+from jaxreg.design.folded import EPS
 from jaxreg.design.workers import in_rounds
 from jaxreg.families import Family
 from jaxreg.meter import Advance
@@ -28,7 +29,6 @@ CHUNK_PROBLEMS = SWEEP_VECTORS[-1]
 CHUNK_CELLS = 2**23  # of their weights or targets
 CONTRACTION = 0.5  # a step that leaves more of the gap than this shows that the Hessian does not serve
 DOUBT = 2.0  # on the gap that the last step leaves, as forecast from the step before
-EPS = float(np.finfo(np.float64).eps)
 
 # For some problems: what is their own, and which of them to try.
 Tables = Callable[[Int[np.ndarray, " n"]], tuple[Table, Bool[np.ndarray, " n"]]]

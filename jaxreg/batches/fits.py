@@ -17,7 +17,7 @@ from jaxreg.fitting.result import Fit
 from jaxreg.status import ConvergenceWarning, Status
 
 # What a fit says of itself, unless it has details.
-PLAIN = {"message": "Converged.", "history": np.zeros(0), "dependent": NONE, "separating": NONE, "stopped_short": False}
+PLAIN = {"message": "", "history": np.zeros(0), "dependent": NONE, "separating": NONE, "stopped_short": False}
 
 
 @dataclass(eq=False, repr=False)
@@ -61,8 +61,9 @@ class Fits:
 
     def __getitem__(self, i: int) -> Fit:
         i = range(len(self))[index(i)]
+        plain = PLAIN | {"message": f"Converged. {self.shared['origin'].note}".strip()}
         figures = self.coef[i], self.intercept[i], self.classes, float(self.cost[i]), self.status[i]
-        return Fit(self.family, *figures, n_iter=int(self.n_iter[i]), **PLAIN | self.shared | self.details.get(i, {}))
+        return Fit(self.family, *figures, n_iter=int(self.n_iter[i]), **plain | self.shared | self.details.get(i, {}))
 
     def __repr__(self) -> str:
         counts = ", ".join(f"{count:,} {status}" for status, count in Counter(self.status).items())
@@ -83,7 +84,7 @@ class Fits:
 
     def warn(self, what: str) -> None:
         """Once for all the fits that failed, from the caller's line."""
-        failed = sorted(i for i, each in self.details.items() if each["stopped_short"])
+        failed = sorted(i for i, each in self.details.items() if each.get("stopped_short"))
         if failed:
             first = (
                 f'The first is number {failed[0]}, with status "{self.status[failed[0]]}": {self[failed[0]].message}'

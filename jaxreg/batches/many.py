@@ -11,14 +11,15 @@ from jaxreg.batches import chord, routes
 from jaxreg.batches.fits import Fits
 from jaxreg.batches.stack import Stack
 from jaxreg.design.block import Table
-from jaxreg.design.folded import Moments
+from jaxreg.design.folded import EPS, Moments
 from jaxreg.design.resident import Resident
 from jaxreg.design.workers import float64_scope
 from jaxreg.families import Family
-from jaxreg.fitting.penalised import CANCELLED, INFLATION
+from jaxreg.fitting.penalised import INFLATION
 from jaxreg.fitting.penalty import Amount, Penalty
 from jaxreg.fitting.problem import limits
 from jaxreg.fitting.targets import Targets
+from jaxreg.inference.evidence import COST_ROUNDING
 from jaxreg.meter import Advance, meter
 from jaxreg.pure.descent import Limits
 
@@ -86,13 +87,15 @@ def _directly(steps: chord.Chord, moments: Moments, y: np.ndarray, fits: Fits) -
     """Put in `fits` the solutions of the normal equations that need no check against the rows, and say which."""
     design = steps.design
     inflation = np.max(steps.inverse.diagonal() * moments.gram.diagonal())
-    if not inflation * moments.rounding <= INFLATION * chord.EPS:
+    if not inflation * moments.rounding <= INFLATION * EPS:
         return np.zeros(len(y), bool)
     centres = y[:, np.argmax(design.weights)] * design.columns.gain[-1]  # any value in the bulk will do
     sums = design.target_sums(y, centres)
     thetas = sums[:, :-1] @ steps.inverse
+    thetas += (sums[:, :-1] - thetas @ moments.gram - thetas * steps.objective.ridge) @ steps.inverse  # undoes damping
     costs = (sums[:, -1] - np.vecdot(thetas, sums[:, :-1])) / 2
+    rounding = moments.rounding * (sums[:, -1] + (np.abs(thetas) @ np.sqrt(moments.size)) ** 2)
+    done = rounding < COST_ROUNDING * costs
     thetas[:, -1] += centres
-    done = costs > CANCELLED * sums[:, -1]
     fits.put_converged(np.flatnonzero(done), *design.columns.restore(thetas[done]), costs[done], 1)
     return done

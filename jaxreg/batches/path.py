@@ -113,6 +113,7 @@ def follow(
         rates = Rates(grid.l2[together, None] * unit.ridge, grid.l1[together, None] * unit.lasso)
         thetas, costs, found = penalised.at_once(objective, start, rates, rule.max_iter)
         path.put_converged(together[found], *objective.design.columns.restore(thetas[found]), costs[found, 1], 1)
+        path.details |= {i: {"history": each} for i, each in zip(together[found].tolist(), costs[found], strict=True)}
         advance(int(found.sum()))
         together = together[~found]
     together = together.tolist()

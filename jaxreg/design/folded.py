@@ -11,6 +11,8 @@ from jaxtyping import Float
 if TYPE_CHECKING:
     from jaxreg.design.dense import Dense
 
+EPS = float(np.finfo(np.float64).eps)
+
 
 class Moments(NamedTuple):
     """Those of two sets of rows add up."""

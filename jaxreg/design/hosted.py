@@ -87,6 +87,7 @@ class Hosted(Dense):
     def _map(
         self, share: range, adding: bool, kernel: Callable, options: Options, args: tuple, table: Table | None = None
     ) -> Iterator[Any]:
+        assert table is None, "a sweep takes another route"
         vectors, *others = args
         for i in share:
             z, count = self._times(i, vectors.reshape(-1, self.width)), self._spans[i].stop - self._spans[i].start

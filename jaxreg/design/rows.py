@@ -202,7 +202,7 @@ class Rows(Folded):
                 found[:, -1] += np.vecdot(weighted, values)
             return found
 
-        return reduce(operator.iadd, self.chunks(sums, most=max(1, CHUNK_CELLS // len(targets))))
+        return reduce(operator.iadd, self.chunks(sums, most=max(self.width, CHUNK_CELLS // len(targets))))
 
     def group_sums(
         self, values: Float[np.ndarray, "k m"], groups: Int[np.ndarray, " m"], count: int

@@ -13,11 +13,10 @@ from jaxreg.buffers import aligned
 from jaxreg.compiling import compiled
 from jaxreg.design.columns import WILD
 from jaxreg.design.dense import GRAM_BLOCK_ROWS, SWEEP_BLOCK_ROWS, Dense, Options
-from jaxreg.design.folded import Moments, add
+from jaxreg.design.folded import EPS, Moments, add
 from jaxreg.design.hosted import Hosted, tile_for
 
 CELLS = 2**17
-EPS = float(np.finfo(np.float64).eps)
 
 
 @dataclass(frozen=True, eq=False)

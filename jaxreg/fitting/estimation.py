@@ -40,7 +40,8 @@ def estimate(
     # A fresh design holds the caller's arrays, but none of the copies that were made of them.
     kept, last = replace(end.objective, design=design.afresh()), end.progress.theta
     smooth_cost = end.progress.history[-1] - float(abs(last).dot(rates.lasso).sum())
-    proof = Evidence(kept, last, smooth_cost, problem.weighted, design.checksum(), problem.target.totals)
+    doubt = 2 * end.progress.gap if rates.lasso.any() and end.progress.code is Code.CONVERGED else 0.0
+    proof = Evidence(kept, last, smooth_cost, doubt, problem.weighted, design.checksum(), problem.target.totals)
     found = conclude(problem, penalty, rates, theta, end, proof)
     if file:
         file.save(last, last=True)

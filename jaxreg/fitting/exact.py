@@ -19,7 +19,7 @@ from jaxreg.solvers.search import Rule, Search
 from jaxreg.status import Code
 
 SMALL_WORK = 2**24  # multiplications in one Hessian, below which sampling the curvature saves nothing
-ROOT = 0.6  # the last step squares a smooth loss's gap, so it may start from about the root of the tolerance
+TOL_POWER = 0.6  # the last step squares a smooth loss's gap, so it may start near the tolerance's root
 MAX_PARAMETERS = 8192  # a Hessian of 512 MB
 
 
@@ -44,7 +44,7 @@ def dasher(objective: Objective) -> Callable[..., Theta | None]:
         return value, grad, newton.level(hessian, (outputs, q), True) if family.symmetric else hessian
 
     def advance(progress: Progress, ridge: np.ndarray, lasso: np.ndarray | None = None) -> Theta | None:
-        tol = max(progress.tol, min(progress.tol**ROOT, LAST_GAP)) if family.likelihood else progress.tol
+        tol = max(progress.tol, min(progress.tol**TOL_POWER, LAST_GAP)) if family.likelihood else progress.tol
         rule = Rule(tol, progress.max_iter - progress.n_iter, 0.0, objective.may_separate)
         end = dash.run(evaluate, progress.theta.ravel(), rule, ridge[spread], lasso, caution)
         if end.costs:

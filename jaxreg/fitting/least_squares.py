@@ -3,13 +3,13 @@
 import numpy as np
 
 from jaxreg.design import doubled
+from jaxreg.design.folded import EPS
 from jaxreg.design.small import Small
 from jaxreg.fitting.progress import Progress
 from jaxreg.solvers.objective import Evaluation, Objective, Theta
 from jaxreg.solvers.preconditioner import Preconditioner, factorise, from_triangle
 from jaxreg.status import Code
 
-EPS = float(np.finfo(np.float64).eps)
 INFLATION = 1e3  # of a coefficient's variance by the other columns, beyond which its rounding is inflated too
 LOSS = (1e-12, 1e-9)  # the relative error that rounding may leave in a coefficient, at a tight and a loose tolerance
 TIGHT = 1e-15

@@ -17,8 +17,7 @@ from jaxreg.solvers.objective import Objective, Theta
 from jaxreg.status import Code
 
 INFLATION = 1e4  # of a coefficient's variance by the other columns, up to which one solve keeps eleven digits
-CANCELLED = 1e-4  # of the first cost; a cost below this cannot be told from the sums of squares
-AT_ONCE_CELLS = 2**24  # of the penalties' Hessians
+AT_ONCE_CELLS = 2**24  # of the penalties' Hessians and residuals
 
 
 def follow(
@@ -30,15 +29,16 @@ def follow(
         yield from screening.follow(objective, theta, jobs, count)
         return
     direct = count == 1 and suits_at_once(objective) and not theta[:, :-1].any()
-    advance = None if direct else exact.dasher(objective)
+    dash = None if direct else exact.dasher(objective)
     for done, (rates, progress) in enumerate(jobs):
-        if advance is None:
+        if dash is None:
             thetas, costs, found = at_once(objective, theta, Rates(*(each[None] for each in rates)), progress.max_iter)
             if found[0]:
-                progress.theta, progress.history, progress.code = thetas, costs[0].tolist(), Code.CONVERGED
+                progress.theta, progress.history = thetas, costs[0].tolist()
+                progress.code, progress.gap = Code.CONVERGED, 0.0
         else:
             progress.theta = theta
-            if (step := advance(progress, rates.ridge, rates.lasso if rates.lasso.any() else None)) is not None:
+            if (step := dash(progress, rates.ridge, rates.lasso if rates.lasso.any() else None)) is not None:
                 progress.theta = progress.theta + step  # which makes the zeros exact
                 progress.history[-1] -= progress.gap
         if progress.code is not Code.CONVERGED:
@@ -62,12 +62,17 @@ def at_once(
     gram, right = design.moments(centre)[:2]
     gram[-1, -1] += not design.columns.gain[-1]
     root = inverse_root(gram.copy())
-    if not (max_iter and n * q * q <= AT_ONCE_CELLS and (root**2 * gram.diagonal()).sum(axis=0).max() <= INFLATION):
+    if not (
+        max_iter
+        and n * (q * q + design.rows) <= AT_ONCE_CELLS
+        and (root**2 * gram.diagonal()).sum(axis=0).max() <= INFLATION
+    ):
         return np.zeros((n, q)), np.zeros((n, 2)), np.zeros(n, bool)
     hessians, plain = gram + rates.ridge[:, None] * np.eye(q), root.T.dot(root.dot(right))
     guess = plain * (abs(plain) > rates.lasso * (root**2).sum(axis=0))
     x, found = pivoting.minimise(hessians, right, rates.lasso, guess)
-    first = design.mean(design.target(slice(None), centre) ** 2) / 2
-    costs = np.full((n, 2), first)
-    costs[:, 1] -= (x.dot(right) - np.vecdot(abs(x), rates.lasso)) / 2
-    return x + start, costs, found & (costs[:, 1] > CANCELLED * first)
+    y, shares = design.target(slice(None), centre) * (design.weights > 0), design.weights / np.float64(2 * design.total)
+    costs = np.full((n, 2), shares.dot(y * y))
+    residuals = x.dot(design.with_ones(slice(None)).T) - y
+    costs[:, 1] = np.square(residuals).dot(shares) + np.vecdot(abs(x), rates.lasso + rates.ridge * abs(x) / 2)
+    return x + start, costs, found & np.isfinite(costs[:, 1])

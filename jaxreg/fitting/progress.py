@@ -80,5 +80,5 @@ class Progress:
 
     def take_last_step(self, search: Search) -> None:
         """A step from an exact Hessian doubles the correct digits, and is too small to need a pass."""
-        if self.code is Code.CONVERGED and self.gap <= LAST_GAP * self.history[-1]:
+        if self.code is Code.CONVERGED and self.gap <= LAST_GAP * abs(self.history[-1]):
             self.theta = self.theta + np.asarray(search.direction)

@@ -34,7 +34,8 @@ def summary(model: "Fit", cov: str | None, cluster: Any, weights_are: str | None
         raise ValueError(
             "a stored model, or one of many, has no training data; call this summary() on what fit returns"
         )
-    design = evidence.objective.design
+    design = evidence.objective.design.afresh()  # so that the model keeps none of the copies made here
+    evidence = replace(evidence, objective=replace(evidence.objective, design=design))
     weights_are = summarise.meaning_of_weights(model.model, evidence.weighted, weights_are)
     cov = summarise.kind_of_covariance(evidence, cov, cluster is not None, weights_are)
     if cluster is not None and not design.numbered:

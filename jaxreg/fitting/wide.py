@@ -64,7 +64,7 @@ def _by_cholesky(X: Float[np.ndarray, "m p"]) -> Basis | None:
     root = inverse_root(np.array(gram))
     if not (root**2 * np.diagonal(gram)).sum(axis=0).max() <= INFLATION:
         return None
-    return np.linalg.cholesky(gram), lambda coef: coef @ root @ X
+    return gram @ root.T, lambda coef: coef @ root @ X
 
 
 def _by_qr(X: Float[np.ndarray, "m p"]) -> Basis:

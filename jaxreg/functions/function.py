@@ -145,9 +145,10 @@ class Function:
         self._impure = False
         x = jnp.asarray(self.layout.flat)
         (traced, shape), (again, _) = (jax.make_jaxpr(partial(self._apply), return_shape=True)(x) for _ in range(2))
-        self.program = Program(traced, jax.tree.structure(shape)).shared()
-        self._types |= self.program.narrow_types
         self._impure = _literals(traced) != _literals(again) or not all(map(_same, traced.consts, again.consts))
+        program = Program(traced, jax.tree.structure(shape))
+        self.program = program if self._impure else program.shared()
+        self._types |= self.program.narrow_types
         self._data = jax.device_put(
             [aligned_copy(each) if isinstance(each, np.ndarray) else each for each in traced.consts]
         )

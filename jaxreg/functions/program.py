@@ -5,6 +5,7 @@ The function itself is traced on every call, so a change to what it reads or doe
 
 import re
 from collections.abc import Callable, Hashable
+from contextlib import suppress
 from functools import cached_property, lru_cache, partial
 from typing import Any
 
@@ -29,11 +30,12 @@ class Program:
         # In newer JAX the steps would keep the trace's arrays alive.
         self.steps = traced.replace(jaxpr=traced.jaxpr, consts=[None] * len(traced.consts)).jaxpr
         self.structure, self._compiled = structure, {}
-        try:
-            self._key = structure, _of_steps(self.steps)
-            self._hash = hash(self._key)
-        except (_UniqueError, TypeError):
-            self._key, self._hash = None, 0
+        self._key, self._hash = None, 0
+        # Outside `jit`, each trace makes a custom rule anew, so no later program could be equal.
+        if not any(_is_rule(each) for step in self.steps.eqns for each in step.params.values()):
+            with suppress(_UniqueError, TypeError):
+                key = structure, _of_steps(self.steps)
+                self._key, self._hash = key, hash(key)
 
     def shared(self) -> "Program":
         """An equal program that has been met before, or else this one."""
@@ -102,9 +104,13 @@ def _of_setting(value: Any) -> Hashable:
         return tuple(map(_of_setting, value))
     if hasattr(value, "eqns"):  # a program inside this one
         return _of_steps(getattr(value, "jaxpr", value)), tuple(map(_of_array, getattr(value, "consts", ())))
-    if hasattr(value, "call_wrapped"):  # a custom rule, which may read anything when it runs
+    if _is_rule(value):  # it may read anything when it runs
         return id(value)
     return _of_array(value) if isinstance(value, float | np.ndarray | jax.Array) else (type(value), value)
+
+
+def _is_rule(value: Any) -> bool:
+    return hasattr(value, "call_wrapped")
 
 
 def _of_array(value: Any) -> Hashable:

@@ -28,6 +28,7 @@ class Evidence:
     objective: Objective  # with the penalty that was used
     theta: Theta
     cost: float
+    doubt: float  # of the cost, which an L1 fit forecasts for its last step
     weighted: bool
     checksum: int  # of some rows; larger tables rely on their cost as well
     class_totals: Float[np.ndarray, " K"] | None
@@ -41,7 +42,8 @@ class Evidence:
         # Any loss but a square may also cancel terms as large as the predictor.
         reach = 1 + np.append(np.abs(design.columns.shift), 0) * design.columns.gain
         rounding = 100 * np.finfo(float).eps * float(np.sum(np.abs(self.theta) * reach))
-        allowed = COST_ROUNDING * abs(self.cost) + rounding * (np.sqrt(found.slope) + rounding + (not family.quadratic))
+        allowed = self.doubt + COST_ROUNDING * abs(self.cost)
+        allowed += rounding * (np.sqrt(found.slope) + rounding + (not family.quadratic))
         if design.checksum() != self.checksum or not abs(found.loss - loss) <= allowed:
             raise ValueError("X, y, weights or offset changed after the fit, so a summary would mislead; fit again")
         if family.quadratic and not self.objective.ridge.any():  # the fit's own sum may be in doubled precision

@@ -9,7 +9,7 @@ from jaxtyping import Array, Float
 
 from jaxreg.design.block import Block
 from jaxreg.design.dense import Dense
-from jaxreg.design.folded import Moments
+from jaxreg.design.folded import EPS, Moments
 from jaxreg.families import Family
 from jaxreg.inference import rank
 from jaxreg.products import contract
@@ -42,7 +42,7 @@ def measure(objective: Objective, theta: Theta) -> Information:
         width = len(hessian) // design.outputs
         hessian = hessian.reshape(design.outputs, width, design.outputs, width)[-free:, :, -free:]
         if basis is None:
-            if from_gram(np.einsum("kikj->ij", hessian), np.zeros(width), rank.EPS).weak:
+            if from_gram(np.einsum("kikj->ij", hessian), np.zeros(width), EPS).weak:
                 null = rank.null_space(design)
                 live = rank.without(design, null).columns.gain > 0 if len(null) else live
             basis, hessian = np.eye(width)[:, live], hessian[:, live][..., live]
@@ -51,7 +51,7 @@ def measure(objective: Objective, theta: Theta) -> Information:
         found = Information(basis, inverse, null)
         if inverse is not None and np.all(np.diagonal(inverse) * np.einsum("kiki->ki", hessian).ravel() < INFLATION):
             break
-        whitener = from_gram(np.einsum("kikj->ij", hessian), np.zeros(basis.shape[1]), rank.EPS)
+        whitener = from_gram(np.einsum("kikj->ij", hessian), np.zeros(basis.shape[1]), EPS)
         basis = basis @ (np.asarray(whitener.factor)[0] * whitener.scale).T
     return found  # pyright: ignore[reportPossiblyUnboundVariable]
 

@@ -7,10 +7,9 @@ import numpy as np
 from jaxtyping import Float
 
 from jaxreg.design.dense import Dense
-from jaxreg.design.folded import stack
+from jaxreg.design.folded import EPS, stack
 from jaxreg.design.split import Design
 
-EPS = float(np.finfo(np.float64).eps)
 RANK = 1e-13  # singular values below this are the factorisation's rounding, given columns of unit length
 INPUT_ROUNDING = 4 * EPS  # of a column that was computed from others, relative to its distance from zero
 SAMPLE_ROWS = 1024  # beyond two for each column

@@ -57,6 +57,25 @@ def test_a_lasso_on_a_singular_hessian(seed, m, family):
     assert violation(jaxreg.fit(X, y, family, l1=0.05), X, y, family, 0.05) < 1e-8
 
 
+@pytest.mark.parametrize("noise", [0.012, 0.05])
+def test_small_shortcuts_keep_their_digits_on_nearly_equal_columns(noise):
+    x, e, rest = np.random.default_rng(0).standard_normal((3, 200))
+    X, y = np.column_stack([x, x + 0.015 * e]), e + noise * rest
+    coef, (squares,), *_ = np.linalg.lstsq(np.column_stack([X, np.ones(200)]), y)
+    lasso = jaxreg.fit(X, y, l1=1e-20)
+    for model in (lasso, jaxreg.fit_many(X, y[None])[0], jaxreg.fit_path(X, y, l1=[1, 1e-20])[1]):
+        np.testing.assert_allclose(model.coef, coef[:2], rtol=1e-10)
+        assert model.cost == pytest.approx(squares / 400, rel=1e-11)
+    assert "penalty" in lasso.summary().notes[0]
+
+
+@pytest.mark.parametrize("shape", [(300, 4), (300, 100)], ids=str)
+@pytest.mark.parametrize("tol", [1e-2, 1e-4, 1e-10])
+def test_a_loose_lasso_has_a_summary(shape, tol):
+    model = jaxreg.fit(*problem("logistic", *shape), "logistic", l1=0.01, tol=tol)
+    assert "penalty" in model.summary().notes[0]
+
+
 def test_the_lasso_path_matches_scikit_learn():
     X, y = problem("linear", 300, 100)
     penalties, coef, _ = lasso_path(X, y, alphas=40, tol=1e-14, max_iter=10**5)

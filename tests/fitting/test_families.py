@@ -156,3 +156,14 @@ def test_a_change_to_what_the_loss_closes_over_is_seen():
 def test_a_loss_that_cannot_serve_is_explained(loss, message):
     with pytest.raises((TypeError, ValueError), match=message):
         jaxreg.fit(*problem("linear"), jaxreg.Family(loss))
+
+
+SHIFTED = jaxreg.Family(lambda z, y: jnp.exp(z) - y * z, likelihood=jaxreg.Likelihood())
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_negative_cost_is_solved_to_as_many_digits(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((200, 3))
+    y = rng.poisson(20 * np.exp(X[:, 0] / 2))
+    np.testing.assert_allclose(jaxreg.fit(X, y, SHIFTED).coef, jaxreg.fit(X, y, "poisson").coef, atol=1e-10)

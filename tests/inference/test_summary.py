@@ -192,9 +192,13 @@ def test_a_penalised_fit_gets_no_p_values():
 def test_data_that_changed_after_the_fit_is_refused(shape, change):
     X, y = problem("linear", *shape)
     model = jaxreg.fit(X, y)
-    {"cell": X[7:8, 1], "column": X[:, 2], "y": y[11:12]}[change][:] += 0.01
+    part = {"cell": X[7:8, 1], "column": X[:, 2], "y": y[11:12]}[change]
+    before = part.copy()
+    part += 0.01
     with pytest.raises(ValueError, match="changed after the fit"):
         model.summary()
+    part[:] = before
+    np.testing.assert_allclose(model.summary().stderr, jaxreg.fit(X, y).summary().stderr)
 
 
 def test_a_pickle_predicts_but_holds_no_rows():
