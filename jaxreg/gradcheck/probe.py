@@ -12,9 +12,9 @@ from jaxtyping import Float
 
 from jaxreg.functions.function import Function
 
-BATCH_BYTES = 2**26  # for one batch's points and temporaries
-MAX_BATCH = 16
-BATCH_FROM = 8  # points; fewer are not worth the padding
+BATCH_BYTES = 2**26  # for one batch's points and temporaries, or as much as the function's data if that is more
+MAX_BATCH = 8
+BATCH_FROM = 4  # points; fewer are not worth the padding
 
 
 class Line(NamedTuple):
@@ -45,7 +45,8 @@ class Probe:
         self._batch, self._batched = 1, None
         if function.program:
             with suppress(Exception):  # a compiler need not report its memory
-                self._batch = min(MAX_BATCH, BATCH_BYTES // (function.temporary_bytes() + 2 * self.x.nbytes))
+                room = max(BATCH_BYTES, 8 * function.cells)
+                self._batch = min(MAX_BATCH, room // (function.temporary_bytes() + 2 * self.x.nbytes))
                 self._batched = function.derived(jax.vmap)
 
     def weighing(self, weights: np.ndarray) -> "Probe":
