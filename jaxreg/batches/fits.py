@@ -61,7 +61,7 @@ class Fits:
 
     def __getitem__(self, i: int) -> Fit:
         i = range(len(self))[index(i)]
-        plain = PLAIN | {"message": f"Converged. {self.shared['origin'].note}".strip()}
+        plain: dict[str, Any] = PLAIN | {"message": f"Converged. {self.shared['origin'].note}".strip()}
         figures = self.coef[i], self.intercept[i], self.classes, float(self.cost[i]), self.status[i]
         return Fit(self.family, *figures, n_iter=int(self.n_iter[i]), **plain | self.shared | self.details.get(i, {}))
 

@@ -209,3 +209,16 @@ def test_what_is_not_traced_is_checked(change, words):
 def test_traced_labels_need_a_count():
     with pytest.raises(ValueError, match="pass n_classes"):
         jax.jit(lambda X, y: jaxreg.solve(X, y, "softmax"))(*problem("softmax"))
+
+
+@pytest.mark.parametrize("stray", [1.0, 1e9], ids=["plain", "wild"])
+def test_a_tall_table_whose_sample_misses_a_column_and_an_outlier(stray):
+    X, y = problem("logistic", 70_001, 15)
+    weights = (np.arange(len(y)) % 3).astype(float)
+    X[:, 0], X[1, 1], y[[1, 2]] = np.isin(np.arange(len(y)), [1, 2]), stray, [1, 0]
+    with jax.enable_x64(True):
+        found = jaxreg.solve(X, y, "logistic", l2=1e-6, weights=weights)
+    wanted = jaxreg.fit(X, y, "logistic", l2=1e-6, weights=weights, tol=1e-16)
+    assert found.converged
+    assert float(found.cost) == pytest.approx(wanted.cost, rel=1e-10)
+    np.testing.assert_allclose(found.coef, wanted.coef, atol=1e-5)
