@@ -67,9 +67,9 @@ def prepare(form: Form, data: Data) -> Task:
     shares = jnp.full(m, 1 / m, X.dtype) if weights is None else _normalised(weights)
     present, rows = shares[:, None] > 0, _spaced_rows(m, weights, start.TRIAL_ROWS)
     low, high = X.min(axis=0, where=present, initial=jnp.inf), X.max(axis=0, where=present, initial=-jnp.inf)
-    sample, counts = (X, present) if m <= SAMPLE_ROWS else (X[_spaced_rows(m, weights, SAMPLE_ROWS)], True)
+    sample, weighed = (X, present) if m <= SAMPLE_ROWS else (X[_spaced_rows(m, weights, SAMPLE_ROWS)], True)
     few = X[rows[len(rows) // 6 :: -(-len(rows) // 3)]]
-    columns, wild = _measure(form.intercept, *stop_gradient((sample, counts, few, low, high)))
+    columns, wild = _measure(form.intercept, *stop_gradient((sample, weighed, few, low, high)))
     gain = columns.gain[:-1]
     standard = (X - columns.shift[None]) * gain[None]
     units = _spreads(standard, shares) if form.standardize else gain
